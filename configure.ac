@@ -45,6 +45,9 @@ AS_IF([test "$with_opencl" != no],
 AS_IF([test "$with_opencl$have_opencl" = yesno], [AC_MSG_ERROR([CL/cl.h was not found])])
 AM_CONDITIONAL([HAVE_OPENCL], [test "$have_opencl" = yes])
 
+AC_CHECK_HEADER([infiniband/verbs.h], [have_verbs=yes], [have_verbs=no], [ ])
+AM_CONDITIONAL([HAVE_VERBS], [test "$have_verbs" = yes])
+
 dnl The command finds its workers by a relative path, so an install can be moved.
 expand_folder() (
   test "$prefix" = NONE && prefix=$ac_default_prefix
@@ -57,7 +60,7 @@ workers_from_bindir=$(realpath -ms --relative-to="$(expand_folder "$bindir")" "$
 AC_DEFINE_UNQUOTED([WORKERS_FROM_BINDIR], ["$workers_from_bindir"], [The way from the command to its workers.])
 AC_DEFINE_UNQUOTED([WORKERS_AS_CONFIGURED], ["$workers"], [Where they are unless the install has moved.])
 AC_DEFINE_UNQUOTED([BUILD_SUMMARY],
-  ["MPI:${mpi_families:- none}; CUDA: $cuda_summary; NVML: $have_nvml; OpenCL: $have_opencl"],
+  ["MPI:${mpi_families:- none}; CUDA: $cuda_summary; NVML: $have_nvml; OpenCL: $have_opencl; verbs: $have_verbs"],
   [What this build supports.])
 
 AC_CONFIG_FILES([Makefile])
@@ -72,4 +75,5 @@ $PACKAGE_STRING
   CUDA            $cuda_summary${cuda_home:+ in $cuda_home}
   NVML            $have_nvml (health checks)
   OpenCL          $have_opencl
+  verbs           $have_verbs (RDMA writes on each rail)
   unit tests      $have_cmocka (cmocka)"])

@@ -34,13 +34,21 @@ static void show_in_log(const char *text)
 
 static Progress choose_progress(const Options *options, const Place *place)
 {
-    if (!options->settings.deep || place->rank != 0 || options->quiet)
+    if (place->rank != 0 || options->quiet)
         return (Progress){0};
     /* Open MPI gives its ranks a terminal even when the job writes to a log. */
-    if (isatty(STDERR_FILENO) && !getenv("OMPI_COMM_WORLD_SIZE"))
-        return (Progress){.stage = show_on_terminal, .burn = show_on_terminal, .burn_every = 1};
+    if (options->settings.deep && isatty(STDERR_FILENO) && !getenv("OMPI_COMM_WORLD_SIZE"))
+        return (Progress){show_on_terminal, show_on_terminal, show_on_terminal, .burn_every = 1};
     return (Progress){.burn = show_in_log,
+                      .long_round = show_in_log,
                       .burn_every = fmin(fmax(options->settings.burn_seconds / 10, 1), 60)};
+}
+
+/* A PyTorch job of several ranks lives by NCCL. */
+static bool implies_fabric(const Options *options, const Place *place)
+{
+    return options->settings.deep || (options->apps.count && place_kind(place)->never_mpi &&
+                                      place_least_size(place) > 1 && !options->settings.passive);
 }
 
 static int judge(const Options *options, const Outcome *outcome)
@@ -93,6 +101,7 @@ int command_check(Options *options, const Place *place)
 {
     double start = now(), patience = run_timeout(&options->settings, place) / 3;
     Snapshot *known_good = NEW(Snapshot);
+    options->settings.fabric_implied = implies_fabric(options, place);
     /* Only a rank that judges needs the files, which may be on the first node alone. */
     bool examined = place->rank == 0 || same(options->settings.mpi, "none");
     if (examined && !options->error)

@@ -202,6 +202,7 @@ enum {
 static const Option table[] = {
     {"passive", 0, NULL, CHECK, set_flag, AT(settings.passive), "make no GPU context and put no load on any GPU"},
     {"deep", 0, NULL, CHECK, set_flag, AT(settings.deep), "add the memory, compute, peer and two-way tests"},
+    {"fabric", 0, NULL, CHECK, set_flag, AT(settings.fabric), "add NCCL collectives, and RDMA writes on every rail"},
     {"burn", 0, "DURATION", CHECK, set_duration, AT(settings.burn_seconds), "--deep, and repeat the matrix product for this long"},
     {"app", 0, "FILE", CHECK, add_file, AT(apps), "inspect the job's program, and use its MPI; repeatable"},
     {"mpi", 0, "auto|mpich|openmpi|none", CHECK, set_choice, AT(settings.mpi), "the MPI to use; with none, report node by node"},
@@ -363,9 +364,10 @@ Options options_parse(int argc, char **argv)
     parse_environment(&options);
     parse_words(&options, argc, argv, false);
     options.settings.deep |= options.settings.burn_seconds > 0;
-    if (options.settings.deep && options.settings.passive)
-        complain(&options, false,
-                 "--passive puts no load on a GPU, so it cannot go with --deep or --burn");
+    if ((options.settings.deep || options.settings.fabric) && options.settings.passive)
+        complain(
+            &options, false,
+            "--passive puts no load on a GPU, so it cannot go with --deep, --burn or --fabric");
     if (options.command & (COMMAND_REPORT | COMMAND_SITE) && !options.operands.count)
         complain(&options, false,
                  format("%s needs a file, or - for standard input", command_name(options.command)));

@@ -1,6 +1,7 @@
 /* The host worker: sysfs, hwloc and the launcher's version. */
 #include "probe/host.h"
 #include "launcher/launcher.h"
+#include "probe/network.h"
 #include "probe/topology.h"
 #include "worker/service.h"
 
@@ -11,6 +12,7 @@ int main(void)
         const char *first = task->targets.count ? task->targets.at[0] : NULL;
         Node *node = NEW(Node);
         if (task->action == TASK_PROBE) {
+            network_probe(probed, first);
             host_probe(probed);
             service_report(probed); /* so that it is not lost if hwloc hangs */
             topology_probe(&node->layout, NULL, false);

@@ -1,6 +1,7 @@
 /* Each rank's CPUs and NIC against its GPU. */
 #include "check/judge.h"
 #include "model/layout.h"
+#include "model/net_settings.h"
 
 static void check_crowding(Judge *judge, const Node *node)
 {
@@ -162,44 +163,32 @@ static void check_distance(Judge *judge, const Node *node, const Rank *rank, con
                  rank->local_rank, rank->cpus, device->pci, device->cpus);
 }
 
-static bool is_named(const Device *nic, const char *variable, const char *value)
-{
-    /* NCCL takes its entries as prefixes unless the list starts with '='. */
-    bool prefix = starts_with(variable, "NCCL") && *value != '=';
-    Texts entries = words(value + (*value == '='), ",");
-    EACH (entry, entries) {
-        const char *name = text_slice(entry, strcspn(entry, ":"));
-        if (same(nic->name, name) || (prefix && starts_with(nic->name, name)))
-            return true;
-    }
-    return false;
-}
-
 static void check_nic(Judge *judge, const Node *node, const Rank *rank, const Device *gpu,
-                      const char *variable)
+                      const char *variable, bool (*selects)(const char *, const char *))
 {
-    const char *value = view_variable(FIND(node->views, rank->view), variable);
-    const Device *nearest = layout_nearest_nic(&node->layout, gpu, &node->ports);
-    if (!value || !nearest || !nearest->rdma || *value == '^' || same(value, "all"))
+    const char *value = net_setting(node, rank, variable);
+    const Device *nearest = value ? layout_nearest_nic(&node->layout, gpu, &node->ports) : NULL;
+    if (!nearest || !nearest->rdma || layout_distance(gpu, nearest) == DISTANCE_SYS)
         return;
     bool any = false;
     EACH (nic, node->layout.devices) {
-        if (nic->kind != DEVICE_NIC || !is_named(nic, variable, value))
+        if (nic->kind != DEVICE_NIC || !nic->name ||
+            !(selects(value, format("%s:1", nic->name)) ||
+              selects(value, format("%s:2", nic->name))))
             continue;
         any = true;
-        if (layout_distance(gpu, nic) < DISTANCE_SYS ||
-            layout_distance(gpu, nearest) == DISTANCE_SYS)
+        if (layout_distance(gpu, nic) < DISTANCE_SYS)
             return;
     }
-    /* UCX also takes the names of network interfaces, which the layout does not list. */
-    if (!any && !contains(value, "mlx") && !starts_with(variable, "NCCL"))
+    if (!any)
         return;
-    Observation *finding = observe_as(
-        judge, any ? NIC_REMOTE_FAR : NIC_REMOTE_ABSENT, node, "%s names %s.", variable,
-        any ? "only adapters that are far from the rank's GPU" : "no adapter that the node has");
+    Observation *finding =
+        observe_as(judge, NIC_REMOTE_FAR, node,
+                   "%s names only adapters that are far from the rank's GPU.", variable);
     add_rank(finding, rank);
-    add_evidence(finding, node, "%s=%s; the adapter nearest to GPU %s is %s", variable, value,
-                 gpu->pci, either(nearest->name, nearest->pci));
+    add_evidence(finding, node, "%s; the adapter nearest to GPU %s is %s",
+                 net_setting_text(node, rank, variable), gpu->pci,
+                 either(nearest->name, nearest->pci));
 }
 
 void check_affinity(Judge *judge)
@@ -223,8 +212,8 @@ void check_affinity(Judge *judge)
             if (!device)
                 continue;
             check_distance(judge, node, rank, device, &binding);
-            check_nic(judge, node, rank, device, "UCX_NET_DEVICES");
-            check_nic(judge, node, rank, device, "NCCL_IB_HCA");
+            check_nic(judge, node, rank, device, "UCX_NET_DEVICES", ucx_list_selects);
+            check_nic(judge, node, rank, device, "NCCL_IB_HCA", nccl_list_selects);
         }
     }
 }

@@ -6,8 +6,9 @@
 static const char *worker_name(const Incident *incident)
 {
     static const char *const names[] = {
-        [WORKER_NONE] = "",   [WORKER_GPU] = "GPU", [WORKER_HOST] = "host",
-        [WORKER_APP] = "app", [WORKER_MPI] = "MPI", [WORKER_KVS] = "key-value store's"};
+        [WORKER_NONE] = "",        [WORKER_GPU] = "GPU", [WORKER_HOST] = "host",
+        [WORKER_APP] = "app",      [WORKER_MPI] = "MPI", [WORKER_KVS] = "key-value store's",
+        [WORKER_FABRIC] = "fabric"};
     return names[incident->worker];
 }
 

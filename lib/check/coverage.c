@@ -130,6 +130,8 @@ static bool was_asked_for(const Judge *judge, const Node *node, CheckId check)
     const Settings *options = options_of(judge, node);
     if (check == CHECK_FLEET)
         return judge->snapshot->baseline_error || (node && node->site_error);
+    if (check == CHECK_RAILS || check == CHECK_COLLECTIVES)
+        return options->fabric || options->deep;
     if (check == CHECK_BURN)
         return options->burn_seconds > 0;
     return options->deep &&
@@ -164,7 +166,10 @@ void skip(Judge *judge, CheckId check, Where where, SkipKind kind, const char *r
     if (outcomes[kind] != OUTCOME_COULD_NOT)
         return;
     if (kind != SKIP_IN_PART && was_asked_for(judge, where.node, check))
-        note_gap(judge, check, where, CHECK_SKIPPED_REQUESTED, reason);
+        note_gap(judge, check, where,
+                 check == CHECK_RAILS || check == CHECK_COLLECTIVES ? CHECK_SKIPPED_FABRIC
+                                                                    : CHECK_SKIPPED_REQUESTED,
+                 reason);
     else if (!texts_contain(options_of(judge, where.node)->require, check_kinds[check].name))
         note_gap(judge, check, where,
                  kind == SKIP_UNLOADED ? CHECK_SKIPPED_UNLOADED : CHECK_SKIPPED_COULD_NOT, reason);

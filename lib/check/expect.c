@@ -1,19 +1,5 @@
 #include "check/expect.h"
 
-static int compare_doubles(const void *a, const void *b)
-{
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-double upper_quartile(double *values, size_t count)
-{
-    if (!count)
-        return UNKNOWN;
-    qsort(values, count, sizeof *values, compare_doubles);
-    return values[count * 3 / 4];
-}
-
 typedef struct Remembered {
     struct Remembered *next;
     Figure *figure;

@@ -134,8 +134,6 @@ void tidy_names(Texts *names);
 /* subjects.c */
 void collect_subjects(Judge *judge);
 const Node *baseline_of(const Judge *judge, const Node *node);
-/* expect.c: the upper quartile of `count` values, which it sorts. Faults only lower a figure. */
-double upper_quartile(double *values, size_t count);
 /* Whether the device has a speed of its own: a CPU and a slice have none. */
 bool has_own_speed(const Gpu *gpu);
 /* Why a low reading would not count against the GPU; NULL if it would. */
@@ -145,8 +143,11 @@ const char *view_variable(const View *view, const char *name);
 const char *view_tight_limit(const View *view, const Settings *options);
 /* Whether the report has every rank of the node. */
 bool node_is_whole(const Node *node);
-/* Whether the node's processes were kept from running for a while. */
-bool node_was_paused(const Node *node);
+/* Whether the job has ranks on other nodes too. */
+bool job_spans_nodes(const Judge *judge, const Node *node);
+/* For a fabric test that could not be made: under --deep alone, what the node lacks is only listed.
+ */
+SkipKind fabric_gap(const Judge *judge, const Node *node);
 /* What a library printed, as one line of evidence. */
 const char *one_line(const char *printed);
 /* "12.4" from 12040. */
@@ -188,6 +189,9 @@ void check_launch(Judge *judge);
 void check_placement(Judge *judge);
 void check_affinity(Judge *judge);
 void check_rdma(Judge *judge);
+void check_net_settings(Judge *judge);
+void check_rails(Judge *judge);
+void check_collectives(Judge *judge);
 void check_fleet(Judge *judge);
 void check_roster(Judge *judge);
 void check_completion(Judge *judge);

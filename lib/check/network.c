@@ -1,134 +1,73 @@
 /* The network between the nodes. */
 #include <math.h>
 
-#include "check/judge.h"
-
-typedef struct {
-    const Settings *options;
-    double gbps, latency_us;
-    bool one_machine; /* "nodes" that share their CPUs, whose timings are mostly scheduling */
-} Usual;
-
-static Usual usual_figures(const Judge *judge)
-{
-    const Snapshot *snapshot = judge->snapshot;
-    size_t count = 0, rates = 0, delays = 0;
-    Usual usual = {.options = options_of(judge, NULL), .one_machine = true};
-    EACH (node, snapshot->nodes) {
-        count += node->partners.count;
-        usual.one_machine &= node->boot_id && same(node->boot_id, snapshot->nodes.at[0]->boot_id);
-    }
-    double *gbps = allocate(count * sizeof *gbps), *speeds = allocate(count * sizeof *speeds);
-    EACH (node, snapshot->nodes) {
-        EACH (partner, node->partners) {
-            if (partner->gbps >= 0)
-                gbps[rates++] = partner->gbps;
-            if (partner->latency_us > 0)
-                speeds[delays++] = 1 / partner->latency_us;
-        }
-    }
-    usual.gbps = upper_quartile(gbps, rates);
-    usual.latency_us = 1 / upper_quartile(speeds, delays);
-    return usual;
-}
-
-/* A link can be slow in one direction, so the lower of the two counts. */
-static const Partner *slower_way(const Groups *hosts, const Node *node, const Partner *partner)
-{
-    const Group *other = groups_find(hosts, partner->host);
-    if (other)
-        EACH (back, ((const Node *)other->items.at[0])->partners)
-            if (same(back->host, node->hostname) && back->gbps >= 0 && back->gbps < partner->gbps)
-                return back;
-    return partner;
-}
-
-typedef enum { PACE_USUAL, PACE_UNCLEAR, PACE_SLOW } Pace;
-
-/* A busy CPU can explain much, but not a tenth of the usual rate in sample after sample. */
-static Pace pace_of(const Usual *usual, const Partner *way)
-{
-    if (way->gbps >= 0 && way->gbps < THRESHOLD_OF(usual->options, NETWORK_WHEN_BUSY) * usual->gbps)
-        return PACE_SLOW;
-    bool slow =
-        (way->gbps >= 0 &&
-         way->gbps < THRESHOLD_OF(usual->options, NETWORK_OF_USUAL) * usual->gbps) ||
-        (usual->latency_us > 0 &&
-         way->latency_us > THRESHOLD_OF(usual->options, LATENCY_TIMES_USUAL) * usual->latency_us +
-                               THRESHOLD_OF(usual->options, LATENCY_SLACK_US));
-    return !slow ? PACE_USUAL : way->disturbed || usual->one_machine ? PACE_UNCLEAR : PACE_SLOW;
-}
-
-/* With one slow partner, the fault may as well be the partner's. */
-static Pace pace_with_all(const Groups *hosts, const Node *node, const Usual *usual)
-{
-    Pace best = node->partners.count < 2 ? PACE_USUAL : PACE_SLOW;
-    EACH (partner, node->partners) {
-        Pace pace = pace_of(usual, slower_way(hosts, node, partner));
-        best = pace < best ? pace : best;
-    }
-    return best;
-}
-
-static double best_gbps(const Groups *hosts, const Node *node)
-{
-    double best = 0;
-    EACH (partner, node->partners)
-        best = fmax(best, slower_way(hosts, node, partner)->gbps);
-    return best;
-}
-
-/* One that is too busy to reach the usual rate still counts, if it does far better elsewhere. */
-static bool has_sound_partner(const Groups *hosts, const Node *node, const Usual *usual)
-{
-    EACH (partner, node->partners) {
-        const Group *other = groups_find(hosts, partner->host);
-        if (!other || pace_with_all(hosts, other->items.at[0], usual) == PACE_USUAL ||
-            best_gbps(hosts, other->items.at[0]) > 4 * best_gbps(hosts, node))
-            return true;
-    }
-    return false;
-}
+#include "check/culprit.h"
 
 static const char *name_of(const Partner *partner)
 {
     return either(partner->host, format("rank %lld", partner->rank));
 }
 
-static void check_speed(Judge *judge, const Groups *hosts, const Node *node, const Usual *usual)
+/* From the partners, which reports of every version have. */
+static Plane *plane_of_nodes(const Judge *judge)
 {
-    Pace pace = pace_with_all(hosts, node, usual);
-    if (pace == PACE_SLOW && node_was_paused(node))
-        pace = PACE_UNCLEAR;
-    if (pace == PACE_UNCLEAR)
-        skip(judge, CHECK_NETWORK, ON_NODE(node),
-             usual->one_machine || !options_of(judge, node)->exclusive ? SKIP_UNSEEN
-                                                                       : SKIP_COULD_NOT,
-             "its speed: other processes kept the CPUs too busy to tell");
-    if (pace != PACE_SLOW)
-        return;
-    /* A healthy node between two slow ones is slow with both. */
-    bool certain = has_sound_partner(hosts, node, usual);
-    Observation *finding =
-        observe(judge, certain ? NETWORK_SLOW_NODE : NETWORK_SLOW_PARTNERS, node);
-    EACH (partner, node->partners)
-        add_evidence(finding, node,
-                     "with %s: %.3g GB/s and %.1f us, against %.3g GB/s and %.1f us elsewhere",
-                     name_of(partner), slower_way(hosts, node, partner)->gbps, partner->latency_us,
-                     usual->gbps, usual->latency_us);
+    Plane *plane = allocate(sizeof *plane);
+    EACH (node, judge->snapshot->nodes)
+        if (node->partners.count)
+            plane_end(plane, node->hostname, node);
+    EACH (end, plane->ends) {
+        EACH (partner, end->node->partners) {
+            const Group *other = groups_find(&plane->by_key, either(partner->host, ""));
+            Trial reading = {.outcome = TRIAL_OK,
+                             .gbps = partner->gbps,
+                             .latency_us = partner->latency_us,
+                             .disturbed = partner->disturbed};
+            if (other && !partner->unfinished)
+                plane_add(plane, end, other->data, &reading);
+        }
+    }
+    plane_sort_out(plane, options_of(judge, NULL));
+    return plane;
 }
 
-static void check_transport(Judge *judge, const Node *node, const Usual *usual)
+static ReasonId choose_reason(const Judge *judge, const Culprit *culprit, PlaneList planes,
+                              bool whole_node)
+{
+    static const ReasonId by_kind[] = {
+        [CULPRIT_END] = NETWORK_SLOW_NODE,        [CULPRIT_SWITCH] = NETWORK_SLOW_GROUPS,
+        [CULPRIT_UNSURE] = NETWORK_SLOW_PARTNERS, [CULPRIT_GROUP] = NETWORK_SLOW_GROUPS,
+        [CULPRIT_PAIR] = NETWORK_SLOW_PAIR,       [CULPRIT_ONCE] = NETWORK_SLOW_PAIR,
+        [CULPRIT_PLANE] = NETWORK_SLOW_PARTNERS};
+    (void)judge, (void)planes, (void)whole_node;
+    return by_kind[culprit->kind];
+}
+
+static void check_clarity(Judge *judge, const Plane *plane, const End *end)
+{
+    bool clear = end->links.count < 2;
+    size_t unclear = 0;
+    EACH (link, end->links) {
+        clear |= link->pace == PACE_USUAL;
+        unclear += link->pace == PACE_UNCLEAR;
+    }
+    if (!clear && unclear)
+        skip(judge, CHECK_NETWORK, ON_NODE(end->node),
+             plane->one_machine || !options_of(judge, end->node)->exclusive ? SKIP_UNSEEN
+                                                                            : SKIP_COULD_NOT,
+             "its speed: other processes kept the CPUs too busy to tell");
+}
+
+static void check_transport(Judge *judge, const Plane *plane, const Node *node)
 {
     double port_gbps = 0;
     EACH (port, node->ports)
         port_gbps = port->active ? fmax(port_gbps, port->rate_gbit / 8) : port_gbps;
-    if (usual->one_machine || usual->gbps < 0 ||
-        usual->gbps >= port_gbps * THRESHOLD_OF(usual->options, NETWORK_OF_PORT) ||
+    if (plane->one_machine || plane->usual_gbps < 0 ||
+        plane->usual_gbps >= port_gbps * THRESHOLD_OF(options_of(judge, node), NETWORK_OF_PORT) ||
         node->verbs_missing)
         return;
     add_evidence(observe(judge, NETWORK_SLOW_TRANSPORT, node), node,
-                 "%.3g GB/s with a port of %.3g", usual->gbps, port_gbps);
+                 "%.3g GB/s with a port of %.3g", plane->usual_gbps, port_gbps);
 }
 
 static size_t unfinished_partners(const Node *node)
@@ -299,7 +238,7 @@ static void cover_network(Judge *judge, const Node *node)
 
 void check_network(Judge *judge)
 {
-    Usual usual = usual_figures(judge);
+    Plane *plane = plane_of_nodes(judge);
     Groups hosts = {0};
     /* Whoever waited for a rank that left, even at second hand, has no fault of its own. */
     bool left = a_rank_left(judge->snapshot);
@@ -310,9 +249,11 @@ void check_network(Judge *judge)
         if (!node->partners.count)
             continue;
         check_exchanges(judge, &hosts, node, left);
-        check_speed(judge, &hosts, node, &usual);
-        check_transport(judge, node, &usual);
+        check_transport(judge, plane, node);
     }
+    EACH (end, plane->ends)
+        check_clarity(judge, plane, end);
+    observe_culprits(judge, (PlaneList){&plane, 1}, NULL, choose_reason);
     /* A crash does not excuse these two: a cut link makes some libraries abort. */
     if (left)
         return;

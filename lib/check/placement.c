@@ -1,5 +1,6 @@
 /* What on a node keeps its ranks from working together. */
 #include "check/judge.h"
+#include "model/net_settings.h"
 
 static void add_all_ranks(Observation *finding, const Node *node)
 {
@@ -48,10 +49,13 @@ static void check_limits(Judge *judge, const Node *node)
         add_rank(finding, rank);
         add_evidence(finding, node, "ulimit -l is %lld KiB", rank->memlock_bytes >> 10);
     }
+    bool nccl = job_uses_nccl(node, options);
     if (node->ranks.count > 1 && node->shm_free_bytes >= 0 &&
         (double)node->shm_free_bytes <
-            (double)node->ranks.count * THRESHOLD_OF(options, SHM_MIB_PER_RANK) * (1 << 20)) {
-        Observation *finding = observe(judge, LIMIT_LOW_SHM, node);
+            (double)node->ranks.count * (1 << 20) *
+                policy_threshold(options, nccl ? THRESHOLD_NCCL_SHM_MIB_PER_RANK
+                                               : THRESHOLD_SHM_MIB_PER_RANK)) {
+        Observation *finding = observe(judge, nccl ? LIMIT_LOW_NCCL_SHM : LIMIT_LOW_SHM, node);
         add_evidence(finding, node, "%lld KiB can be written for %zu ranks",
                      node->shm_free_bytes >> 10, node->ranks.count);
     }

@@ -16,14 +16,6 @@ bool node_is_whole(const Node *node)
            (long long)node->ranks.count >= node->launcher.local_size;
 }
 
-bool node_was_paused(const Node *node)
-{
-    EACH (rank, node->ranks)
-        if (rank->paused_seconds > 0)
-            return true;
-    return false;
-}
-
 const char *view_tight_limit(const View *view, const Settings *options)
 {
     if (view && view->open_files >= 0 &&
@@ -162,4 +154,18 @@ const char *excuse_for_slowness(const Subject *subject, bool repeated)
 const char *one_line(const char *printed)
 {
     return join(words(printed, " \t\n"), " ");
+}
+
+bool job_spans_nodes(const Judge *judge, const Node *node)
+{
+    const Launcher *launcher = &node->launcher;
+    if (launcher->size > 0)
+        return launcher->size >
+               (launcher->local_size > 0 ? launcher->local_size : (long long)node->ranks.count);
+    return launcher->name && judge->snapshot->nodes.count > 1;
+}
+
+SkipKind fabric_gap(const Judge *judge, const Node *node)
+{
+    return options_of(judge, node)->fabric ? SKIP_COULD_NOT : SKIP_UNSEEN;
 }

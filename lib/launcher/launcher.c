@@ -121,6 +121,7 @@ Place launcher_probe(void)
     /* Under mpiexec the variable may have been copied from the first node of the allocation. */
     if (!place.facts.name)
         place.node_name = getenv("SLURMD_NODENAME");
+    place.switches = slurm_switches(place.node_name);
     long long granted = place.rank == 0 && place.facts.name && !place_kind(&place)->never_mpi
                             ? granted_hosts()
                             : UNKNOWN;

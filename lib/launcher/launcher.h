@@ -13,6 +13,7 @@ typedef struct {
     bool keys_per_rank;  /* a rank's keys stay with its own node's daemon, and go when that does */
     const char *job;     /* tells this launch from every other; NULL if nothing does */
     const char *node_name; /* the scheduler's name for this node */
+    const char *switches;  /* above it, from the top down, between dots */
 } Place;
 
 /* Call it before opening any descriptor, or a closed PMI_FD would look open. */

@@ -14,6 +14,9 @@ typedef bool Refine(Place *place, const Daemon *daemon);
 Refine torchrun_refine, rank_variables_refine, slurm_refine, hydra_refine, openmpi_refine,
     flux_refine;
 
+/* slurm.c: the switches above the node. Without its name, the variables may be another node's. */
+const char *slurm_switches(const char *node_name);
+
 /* ancestry.c */
 /* The first of these variables that is set, as a count; else UNKNOWN. */
 int variable(const char *names);

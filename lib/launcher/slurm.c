@@ -29,6 +29,17 @@ static const char *slurm_gpu_binding(void)
                : NULL;
 }
 
+const char *slurm_switches(const char *node_name)
+{
+    /* The address ends with the node, whose own name may have dots. */
+    Texts levels = split(getenv("SLURM_TOPOLOGY_ADDR"), "."),
+          kinds = split(getenv("SLURM_TOPOLOGY_ADDR_PATTERN"), ".");
+    if (!node_name || kinds.count < 2 || levels.count < kinds.count)
+        return NULL;
+    levels.count = kinds.count - 1;
+    return join(levels, ".");
+}
+
 bool slurm_refine(Place *place, const Daemon *daemon)
 {
     (void)daemon;

@@ -1,8 +1,9 @@
-/* Every fact that a report can hold, with those of hardware_facts.h. A row here is a struct member,
- * a JSON key and its schema. */
+/* Every fact that a report can hold, with those of hardware_facts.h and fabric_facts.h. A row here
+ * is a struct member, a JSON key and its schema. */
 #pragma once
 
 #include "model/enums.h"
+#include "model/fabric_facts.h"
 #include "model/hardware_facts.h"
 
 /* clang-format off */
@@ -112,6 +113,11 @@
     F(TEXTS, reached_by, "ranks whose messages arrived while the first collectives hung") \
     F(TEXT, device_buffer, "ok, or how sending a device buffer went wrong") \
     F(TEXT, large_message, "how a large message from the node's previous rank went wrong") \
+    F(TEXT, network, "the id of its view of the network") \
+    F(TEXT, nccl_host, "its NCCL_HOSTID") \
+    F(TEXT, nccl_library, "the NCCL or RCCL that the fabric tests loaded") \
+    F(INT, nccl_version, "its version, as 10000 x major + 100 x minor + patch") \
+    F(TEXT, nccl_error, "why there is none") \
     F(TEXT, terms, "its version and shared options, where the ranks differ in them") \
     F(REAL, paused_seconds, "how long it, or a worker of its, was kept from running") \
     F(TEXT, usage_error, "what is wrong with its command line")
@@ -170,27 +176,6 @@
     F(FLAG, disturbed, "other processes took one end's CPU during the best sample") \
     F(FLAG, unfinished, "the exchange did not end in time")
 
-#define ENDPOINT_FIELDS(F, R) \
-    F(INT, rank, "the rank that took part") \
-    F(TEXT, host, "its node") \
-    F(TEXT, gpu, "the id of the GPU that it used") \
-    F(TEXT, nic, "the adapter that it used")
-
-#define TRIAL_FIELDS(F, R) \
-    F(INT, round, "trials of one test and round ran at once") \
-    R(ENUM, TrialTest, test, "what was tried") \
-    R(ENUM, TrialOutcome, outcome, "how it went") \
-    R(LIST, Endpoint, members, "who took part; a rate is that from the first to the second") \
-    F(INT, bytes, "how much was moved") \
-    F(REAL, gbps, "the best rate") \
-    F(REAL, latency_us, "half the best round trip") \
-    F(TEXT, transport, "what carried the data, where that is known") \
-    F(INT, wrong_words, "how much of what the first member received was wrong") \
-    F(FLAG, disturbed, "other processes took one end's CPU during the best sample") \
-    F(FLAG, unsupported, "the error says that the hardware does not offer this") \
-    F(TEXT, detail, "what went wrong") \
-    F(TEXTS, idle_nics, "on their way to the first member's node; never in a report")
-
 #define NODE_FIELDS(F, R) \
     F(TEXT, hostname, "as the kernel has it; in a pod, the name of the node if that is given") \
     F(TEXT, boot_id, "tells apart machines of one name") \
@@ -201,6 +186,11 @@
     F(TEXTS, addresses, "IPv4 addresses, as ADDRESS=INTERFACE") \
     F(TEXTS, false_displays, "the ports of X displays 0 to 9 on which something else listens") \
     F(TEXTS, idle_nics, "the NICs that are up and that the network test did not use") \
+    F(TEXT, switches, "the switches above it from the top down, as Slurm's topology has them") \
+    F(TEXT, name_loops_back, "the loopback address to which its host name resolves, in a PyTorch job of several nodes") \
+    R(LIST, Network, networks, "its ranks' distinct views of the network") \
+    R(LIST, NcclSetting, nccl_settings, "what NCCL's configuration files add to those") \
+    F(FLAG, nccl_files_unread, "those files could not be read in time") \
     R(LIST, Trial, trials, "on their way to the report's own list; never in a report") \
     F(TEXT, ipc, "ok, or why one rank could not read another's device memory") \
     F(FLAG, ipc_unsupported, "that reason is that the GPUs do not support it") \
@@ -254,17 +244,22 @@
     F(INT, position, "this rank's place among them") \
     F(FLAG, preparing, "only get ready, and give the bytes that the others need") \
     F(TEXTS, swapped, "those bytes, from each member") \
+    F(INT, stage, "how many stages of the round have gone before") \
+    R(LIST, TaskShare, shares, "of a fabric test: this rank's GPUs or ports in the round's parties") \
     F(REAL, seconds, "how long it may take") \
     R(PART, Settings, settings, "the options")
 
 #define RESULT_FIELDS(F, R) \
     F(INT, id, "of the task") \
     F(TEXT, bytes, "for the other members, after preparing") \
-    R(PART, Trial, trial, "what this member saw")
+    R(PART, Trial, trial, "what this member saw") \
+    R(LIST, TaskShare, shares, "of a fabric test: the same for each share") \
+    F(TEXT, facts, "and what it adds to the rank's Node") \
+    F(FLAG, spent, "the worker can do no more, and is to be replaced")
 
 /* In dependency order. */
 #define RECORDS(X) \
-    HARDWARE_RECORDS(X) X(Endpoint, ENDPOINT_FIELDS) X(Trial, TRIAL_FIELDS) \
+    HARDWARE_RECORDS(X) FABRIC_RECORDS(X) \
     X(Partner, PARTNER_FIELDS) X(View, VIEW_FIELDS) X(Mpi, MPI_FIELDS) \
     X(Launcher, LAUNCHER_FIELDS) X(Library, LIBRARY_FIELDS) X(Code, CODE_FIELDS) \
     X(App, APP_FIELDS) X(Rank, RANK_FIELDS) X(Incident, INCIDENT_FIELDS) \

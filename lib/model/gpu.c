@@ -141,3 +141,9 @@ bool gpu_needs_repeat(const Gpu *gpu, const Settings *options)
     bool unproven = !gpu->cpu && gpu->measured.h2d_gbps >= 0 && gpu_link_limit_gbps(gpu) < 0;
     return unproven || gpu_transfers_read_low(gpu, options) || gpu_memory_reads_low(gpu, options);
 }
+
+bool gpu_is_sound(const Gpu *gpu)
+{
+    return gpu && gpu_was_measured(gpu) && !gpu->error && !gpu->measured.corrupt.count &&
+           !gpu->measured.disturbed;
+}

@@ -14,6 +14,8 @@ double gpu_memory_limit_gbps(const Gpu *gpu);
 /* Records both, and the peak that follows from them. */
 void gpu_set_memory_bus(Gpu *gpu, long long clock_khz, long long bits);
 bool gpu_was_measured(const Gpu *gpu);
+/* Whether it may take more load: it was measured, alone and without a fault. NULL may not. */
+bool gpu_is_sound(const Gpu *gpu);
 /* Whether a reading is far enough under its limit to be taken again before it is judged. */
 bool gpu_transfers_read_low(const Gpu *gpu, const Settings *options);
 bool gpu_memory_reads_low(const Gpu *gpu, const Settings *options);

@@ -188,7 +188,11 @@
     F(REAL, rate_gbit, "its signalling rate") \
     F(TEXT, state, "its logical state, such as ACTIVE, INIT or DOWN") \
     F(FLAG, link_up, "its physical link is up") \
-    F(TEXT, link_layer, "InfiniBand or Ethernet") \
+    F(TEXT, link_layer, "InfiniBand, Ethernet or Slingshot") \
+    F(TEXT, driver, "the adapter's driver") \
+    F(FLAG, gid_missing, "NCCL_IB_GID_INDEX names an empty entry of its table") \
+    F(INT, mtu, "its active MTU, if the fabric tests could open it for reliable connections") \
+    F(TEXT, unopened, "why they could not") \
     F(TEXT, firmware, "the adapter's firmware version") \
     F(TEXT, pci, "the adapter's PCI address") \
     R(LIST, Hop, links, "the PCIe links from the adapter up to the CPU") \
@@ -236,6 +240,8 @@
     F(REAL, timeout_seconds, "--timeout") \
     F(REAL, burn_seconds, "--burn") \
     F(FLAG, deep, "--deep") \
+    F(FLAG, fabric, "--fabric") \
+    F(FLAG, fabric_implied, "--deep, or --app in a PyTorch job, brought in what applies of it") \
     F(FLAG, passive, "--passive") \
     F(FLAG, exclusive, "--exclusive") \
     F(FLAG, strict, "--strict") \

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* Raised whenever a message changes, since the version of a build in between releases does not. */
-#define PROTOCOL_VERSION "2"
+#define PROTOCOL_VERSION "3"
 
 /* clang-format off */
 #define MESSAGES(M) \

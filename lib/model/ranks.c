@@ -109,3 +109,11 @@ void ranks_assume_gpus(const Node *node, const char *map)
             rank->gpu = visible.at[choices[i].at[0]];
     }
 }
+
+bool node_was_paused(const Node *node)
+{
+    EACH (rank, node->ranks)
+        if (rank->paused_seconds > 0)
+            return true;
+    return false;
+}

@@ -18,3 +18,5 @@ const char *ranks_map(const Node *node, const Settings *options);
 Numbers *ranks_choose(const Node *node, const char *map);
 /* Gives each rank that has no GPU recorded its first choice. */
 void ranks_assume_gpus(const Node *node, const char *map);
+/* Whether the node's processes were kept from running for a while. */
+bool node_was_paused(const Node *node);

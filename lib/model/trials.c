@@ -2,6 +2,23 @@
 
 #include "util/groups.h"
 
+/* Suspects are tried again. Noise only lowers a rate, and a failure is never noise. */
+static void keep_best(Node *node, Partner *partner)
+{
+    EACH (known, node->partners) {
+        if (known->rank != partner->rank)
+            continue;
+        double latency_us = partner->latency_us > 0 && partner->latency_us < known->latency_us
+                                ? partner->latency_us
+                                : known->latency_us;
+        if (partner->wrong_words > 0 || partner->unfinished || partner->gbps > known->gbps)
+            *known = *partner;
+        known->latency_us = latency_us;
+        return;
+    }
+    APPEND(node->partners, partner);
+}
+
 static void add_partner(Node *node, Trial *trial)
 {
     const Endpoint *other = trial->members.at[trial->members.count - 1];
@@ -14,7 +31,7 @@ static void add_partner(Node *node, Trial *trial)
                   .wrong_words = trial->wrong_words,
                   .disturbed = trial->disturbed,
                   .unfinished = trial->outcome == TRIAL_TIMEOUT || trial->outcome == TRIAL_ERROR};
-    APPEND(node->partners, partner);
+    keep_best(node, partner);
     if (!partner->unfinished)
         node->idle_nics = trial->idle_nics;
     trial->idle_nics = (Texts){0};

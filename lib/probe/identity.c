@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "config.h"
+#include "model/net_settings.h"
+#include "probe/network.h"
 #include "probe/sysroot.h"
 #include "util/file.h"
 #include "util/ranges.h"
@@ -73,6 +75,7 @@ Node *identity_node(const Place *place)
     node->time = utc_now();
     node->launcher = place->facts;
     node->scheduler_name = place->node_name;
+    node->switches = place->switches;
     return node;
 }
 
@@ -159,7 +162,8 @@ static const char *loader_state(void)
 
 static const char *identity_terms(const Settings *settings)
 {
-    return format("gpumuster %s%s%s%s", PACKAGE_VERSION, settings->passive ? " --passive" : "",
+    return format("gpumuster %s%s%s%s%s", PACKAGE_VERSION, settings->passive ? " --passive" : "",
+                  fabric_is_wanted(settings) && !settings->deep ? " --fabric" : "",
                   settings->deep ? " --deep" : "",
                   settings->burn_seconds > 0 ? format(" --burn %g", settings->burn_seconds) : "");
 }
@@ -209,5 +213,8 @@ OwnFacts *identity_take(const Place *place, const Settings *settings, Texts apps
     own->rank->local_rank = place->local_rank_known ? place->local_rank : UNKNOWN;
     own->rank->view = view->id = key_text(own->keys.view);
     APPEND(own->node->views, view);
+    APPEND(own->node->networks, network_of_process());
+    own->rank->network = own->node->networks.at[0]->id;
+    own->rank->nccl_host = getenv("NCCL_HOSTID");
     return own;
 }

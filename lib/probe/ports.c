@@ -22,6 +22,8 @@ static const struct {
     {"hw_counters/rnr_nak_retry_err"},
     {"hw_counters/rcvd_seq_err"},
     {"hw_counters/completer_retry_err"},
+    {"hw_counters/rx_drops"},
+    {"hw_counters/retrans_timeout_events"},
 };
 
 static const char *attribute(const char *folder, const char *name)
@@ -61,10 +63,36 @@ static const char *name_of(const char *folder)
     return format("%s:%s", base_name(dir_name(dir_name(folder))), base_name(folder));
 }
 
-static Port *read_port(const char *folder)
+static void read_device(Port *port, const char *adapter)
 {
-    const char *adapter = dir_name(dir_name(folder)),
-               *device = base_name(file_real_path(format("%s/device", adapter)));
+    const char *device = base_name(file_real_path(format("%s/device", adapter)));
+    port->driver = base_name(file_real_path(format("%s/device/driver", adapter)));
+    if (!matches(device, "+([0-9a-f]):??:??.?"))
+        return;
+    port->pci = device;
+    port->links = pci_links(device);
+    pci_read_errors(device, &port->aer);
+}
+
+/* Slingshot has no verbs. Its link is that of its Ethernet interface. */
+static Port *read_slingshot(const char *adapter)
+{
+    Texts interfaces = file_glob(adapter, "device/net/*");
+    const char *interface = interfaces.at[0];
+    long long mbit = parse_count(attribute(interface, "speed"));
+    Port *port = NEW(Port);
+    port->name = format("%s:1", base_name(adapter));
+    port->active = port->link_up = same(attribute(interface, "operstate"), "up");
+    port->state = port->active ? "ACTIVE" : "DOWN";
+    port->rate_gbit = mbit > 0 ? (double)mbit / 1000 : UNKNOWN;
+    port->link_layer = "Slingshot";
+    read_device(port, adapter);
+    return port;
+}
+
+static Port *read_port(const char *folder, const char *gid_index)
+{
+    const char *adapter = dir_name(dir_name(folder));
     Port *port = NEW(Port);
     port->name = name_of(folder);
     port->state = state_in(attribute(folder, "state"));
@@ -74,11 +102,11 @@ static Port *read_port(const char *folder)
     port->rate_gbit = rate > 0 ? rate : UNKNOWN;
     port->link_layer = attribute(folder, "link_layer");
     port->firmware = attribute(adapter, "fw_ver");
-    if (matches(device, "+([0-9a-f]):??:??.?")) {
-        port->pci = device;
-        port->links = pci_links(device);
-        pci_read_errors(device, &port->aer);
-    }
+    read_device(port, adapter);
+    port->gid_missing =
+        gid_index && same(port->link_layer, "Ethernet") &&
+        matches(either(attribute(folder, format("gids/%lld", parse_count(gid_index))), "0"),
+                "+([0:])");
     if (port->active || port->link_up)
         read_counters(port, folder, false);
     return port;
@@ -91,9 +119,15 @@ static Texts port_folders(void)
 
 void rdma_list_ports(Node *node)
 {
-    Texts folders = port_folders();
+    const NcclSetting *filed = FIND(node->nccl_settings, "NCCL_IB_GID_INDEX");
+    const char *gid_index = either(getenv("NCCL_IB_GID_INDEX"), filed ? filed->value : NULL);
+    Texts folders = port_folders(),
+          slingshots = file_glob(system_path("/sys/class/cxi"), "cxi[0-9]*");
     EACH (folder, folders)
-        APPEND(node->ports, read_port(folder));
+        APPEND(node->ports, read_port(folder, parse_count(gid_index) >= 0 ? gid_index : NULL));
+    EACH (adapter, slingshots)
+        if (file_glob(adapter, "device/net/*").count)
+            APPEND(node->ports, read_slingshot(adapter));
     node->verbs_missing =
         folders.count && (!file_glob(system_path("/dev/infiniband"), "uverbs*").count ||
                           !dlopen("libibverbs.so.1", RTLD_LAZY));

@@ -10,7 +10,7 @@ static int lock(int command, struct flock *range)
 {
     static int fd = -1;
     if (fd < 0)
-        fd = open(system_path("/dev/null"), O_WRONLY | O_CLOEXEC);
+        fd = open(system_path("/dev/null"), O_RDWR | O_CLOEXEC);
     return fcntl(fd, command, range);
 }
 
@@ -23,6 +23,13 @@ bool turn_take(const char *gpu)
 {
     struct flock range = range_of(gpu);
     return lock(F_OFD_SETLK, &range) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+bool turn_share(const char *gpu)
+{
+    struct flock range = range_of(gpu);
+    range.l_type = F_RDLCK;
+    return lock(F_OFD_SETLKW, &range) == 0;
 }
 
 void turn_give_back_all(void)

@@ -6,6 +6,9 @@
 
 /* False if another check has the turn on the GPU with this id. Does not wait. */
 bool turn_take(const char *gpu);
+/* Waits until no check is measuring it, and keeps any from starting until this process ends. The
+ * ranks of a collective may all have it at once. */
+bool turn_share(const char *gpu);
 void turn_give_back_all(void);
 /* Whether another process has it. */
 bool turn_is_taken(const char *gpu);

@@ -27,6 +27,9 @@ static const char STYLE[] =
     /* The peer matrix. */
     "table{border-collapse:collapse;font-size:13px}td.fail{background:#f9d3d7}"
     "td,th{border:1px solid #d5dae1;padding:2px 8px;text-align:right}"
+    /* Nodes against rails. */
+    ".rails .pass{background:#b5dcc3}.rails .warn{background:#fbdcaa}.rails .none{background:#eef0f3}"
+    ".rails .own{outline:3px solid var(--c);outline-offset:-3px;font-weight:700}"
     /* The drawings. */
     "svg{max-width:100%;height:auto;font:11px system-ui,sans-serif}svg text{text-anchor:middle}"
     "svg rect{fill:#fff;stroke:#8793a3}svg path{fill:none;stroke:#8793a3;stroke-width:2}"
@@ -125,6 +128,7 @@ void report_html(FILE *out, const Verdict *verdict, Style style)
                 verdict->findings.count - MOST_FINDINGS);
     Marks marks = html_marks(verdict);
     html_heat_map(out, verdict, &marks);
+    html_rails(out, verdict->snapshot);
     html_layouts(out, verdict, &marks);
     fputs("<h2>Not checked</h2><ul>", out);
     for (size_t i = 0; i < verdict->skipped.count && i < MOST_FINDINGS; i++)

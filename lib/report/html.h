@@ -16,3 +16,4 @@ const Finding *html_node_mark(const Marks *marks, const Node *node);
 
 void html_heat_map(FILE *out, const Verdict *verdict, const Marks *marks);
 void html_layouts(FILE *out, const Verdict *verdict, const Marks *marks);
+void html_rails(FILE *out, const Snapshot *snapshot);

@@ -18,18 +18,13 @@ static const char *rate(double gbps)
     return gbps >= 0 ? format(gbps < 1 ? "%.3f" : gbps < 100 ? "%.1f" : "%.0f", gbps) : NULL;
 }
 
-typedef struct {
-    double low, high;
-    bool any;
-} Span;
-
-static void widen(Span *span, double value)
+void span_widen(Span *span, double value)
 {
     if (value >= 0)
         *span = (Span){span->any ? fmin(span->low, value) : value, fmax(span->high, value), true};
 }
 
-static const char *span_text(Span span)
+const char *span_text(Span span)
 {
     return !span.any ? "-"
            : same(rate(span.low), rate(span.high))
@@ -209,13 +204,14 @@ static void print_network(FILE *out, const Verdict *verdict)
     Span gbps = {0}, latency = {0};
     EACH (node, verdict->snapshot->nodes) {
         EACH (partner, node->partners) {
-            widen(&gbps, partner->gbps);
-            widen(&latency, partner->latency_us);
+            span_widen(&gbps, partner->gbps);
+            span_widen(&latency, partner->latency_us);
         }
     }
     if (gbps.any)
         fprintf(out, "Between nodes: %s GB/s, latency %s us.\n", span_text(gbps),
                 span_text(latency));
+    text_list_fabric(out, verdict->snapshot);
 }
 
 void text_list_ranks(FILE *out, const Verdict *verdict, Style style)
@@ -250,7 +246,7 @@ static void print_spans(FILE *out, const Group *type)
                                           gpu->deep.fp32_tflops,   gpu->deep.fp64_tflops,
                                           gpu->deep.bf16_tflops};
             for (int i = 0; i < SPANS; i++)
-                widen(&spans[i], values[i]);
+                span_widen(&spans[i], values[i]);
         }
     }
     fprintf(out, "     %s   H2D %s   D2H %s   READ %s   COPY %s\n",

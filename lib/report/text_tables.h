@@ -5,6 +5,15 @@
 
 enum { MOST_ROWS = 32 };
 
+/* The range of some figures; unknown ones do not count. */
+typedef struct {
+    double low, high;
+    bool any;
+} Span;
+void span_widen(Span *span, double value);
+const char *span_text(Span span);
+
+void text_list_fabric(FILE *out, const Snapshot *snapshot);
 void text_list_ranks(FILE *out, const Verdict *verdict, Style style);
 /* Like nodes fold into one row of ranges; up to `odd_rows` GPUs with findings get their own. */
 void text_fold_nodes(FILE *out, const Verdict *verdict, size_t odd_rows);

@@ -7,6 +7,7 @@
 /* What falls to this rank, as the first of its node, its view or its application. */
 typedef struct {
     bool gpus, host, apps;
+    bool fabric;   /* load its libraries, once it is known which those are */
     bool launcher; /* ask for its version, which explains a broken start */
 } Duties;
 

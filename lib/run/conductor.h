@@ -15,8 +15,9 @@ typedef struct {
     LIST(Assignment) assignments; /* of its present stage */
     long long first_id;           /* the task ids of that stage begin here */
     size_t outstanding;
-    bool preparing;
-    double limit;
+    size_t stage;
+    size_t earlier_rounds; /* of tests that record the same kind of trial */
+    double stage_start, limit;
     bool over;
     bool has_stragglers; /* some member never answered, and may be stuck */
 } Conductor;
@@ -28,6 +29,8 @@ void conductor_hear(Conductor *conductor, int from, const Result *result);
 void conductor_excuse(Conductor *conductor, int address);
 /* Goes on as far as it can. Returns when it next has to be called, at the latest. */
 double conductor_advance(Conductor *conductor);
+/* What a stage that has lasted `seconds` or more is still waiting for, in words; else NULL. */
+const char *conductor_progress(const Conductor *conductor, double seconds);
 /* The test under way, or NULL. */
 const Test *conductor_test(const Conductor *conductor);
 /* Ends the track where it is, and records that MPI was waited for in vain if it was. */

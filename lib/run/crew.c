@@ -1,5 +1,6 @@
 #include "run/crew.h"
 
+#include "model/net_settings.h"
 #include "probe/identity.h"
 #include "util/clock.h"
 
@@ -85,6 +86,7 @@ static void answer_in_vain(const Crew *crew, long long task)
 static void end_linking(Crew *crew)
 {
     crew->agent.linking = false;
+    crew->fabric.nccl = apps_nccl(crew->agent.linked->apps);
     EACH (app, crew->agent.linked->apps)
         APPEND(crew->comm->own->rank->apps, app->id);
 }
@@ -110,9 +112,12 @@ static void hear(void *owner, Worker *worker, const Frame *frame)
     } else if (worker == crew->gpu && !crew->surveyed) {
         end_survey(crew);
     } else if (worker == crew->gpu && crew->unanswered.count) {
+        const char *result = text_copy(frame->body);
+        if (crew->unanswered.at[0] == crew->visit)
+            crew->cancelled = worker_end(worker, now() + 2 * crew->comm->deadline->step);
         memmove(crew->unanswered.at, crew->unanswered.at + 1,
                 --crew->unanswered.count * sizeof *crew->unanswered.at);
-        comm_send(crew->comm, crew->leader, MESSAGE_DONE, frame->body);
+        comm_send(crew->comm, crew->leader, MESSAGE_DONE, result);
     }
 }
 
@@ -151,14 +156,31 @@ static void stop_linking(Agent *agent)
     crew_lose((Crew *)agent, ((Crew *)agent)->app);
 }
 
+static Task *probe_task(const Crew *crew)
+{
+    const Node *own = crew->comm->own->node;
+    Task *task = new_task(crew, TASK_PROBE);
+    /* Only Gloo goes by the host's name, and looking it up may take a query. */
+    if (launcher_kinds[own->launcher.name].never_mpi &&
+        own->launcher.size > own->launcher.local_size)
+        APPEND(task->targets, identity_host_name());
+    return task;
+}
+
 static void take_on(Agent *agent, Duties duties)
 {
     Crew *crew = (Crew *)agent;
     const Launcher *launcher = &crew->comm->own->node->launcher;
+    const Settings *settings = &crew->request->settings;
+    crew->lists_gpus |= duties.gpus;
     if (duties.gpus)
         start_gpu(crew, crew->request->settings.backend);
     if (duties.host && !crew->host && !crew->request->usage_error)
-        crew->host = hire(crew, WORKER_HOST, "host", new_task(crew, TASK_PROBE));
+        crew->host = hire(crew, WORKER_HOST, "host", probe_task(crew));
+    /* Under --deep alone there is often nothing for it to do. */
+    if (duties.fabric && crew->comm->own->keys.view && fabric_is_wanted(settings) &&
+        (settings->fabric || !settings->deep))
+        fabric_hand_start(&crew->fabric);
     if (duties.apps && worker_is_live(crew->app) && !crew->inspecting) {
         crew->inspecting = true;
         worker_assign(crew->app, new_task(crew, TASK_INSPECT));
@@ -185,6 +207,10 @@ static void assign(Agent *agent, Task *task)
 {
     Crew *crew = (Crew *)agent;
     const Progress *progress = &crew->request->progress;
+    if (task->shares.count) {
+        fabric_hand_assign(&crew->fabric, task);
+        return;
+    }
     if (!crew->released)
         start_gpu(
             crew,
@@ -199,6 +225,9 @@ static void assign(Agent *agent, Task *task)
     if (progress->stage)
         progress->stage(action_in_words(task->action));
     task->view = own_view(crew)->id;
+    /* Its context would count as another process in the owner's later tests. */
+    if (task->action == TASK_IPC && !task->preparing && !crew->lists_gpus)
+        crew->visit = task->id;
     numbers_add(&crew->unanswered, task->id);
     worker_assign(crew->gpu, task);
 }
@@ -255,7 +284,12 @@ Crew *crew_open(const Request *request, Comm *comm, Pool *pool)
     static const AgentCalls calls = {link_apps, stop_linking, take_on, follow, assign,
                                      cancel,    release,      is_busy, stop};
     Crew *crew = allocate(sizeof *crew);
-    *crew =
-        (Crew){.agent = {&calls}, .request = request, .comm = comm, .pool = pool, .leader = NOBODY};
+    *crew = (Crew){.agent = {&calls},
+                   .request = request,
+                   .comm = comm,
+                   .pool = pool,
+                   .leader = NOBODY,
+                   .visit = UNKNOWN};
+    crew->fabric = (FabricHand){.comm = comm, .pool = pool, .settings = &request->settings};
     return crew;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "run/agent.h"
+#include "run/fabric_hand.h"
 #include "run/request.h"
 #include "worker/worker.h"
 
@@ -12,10 +13,12 @@ typedef struct {
     Pool *pool;
     int leader;
     Worker *gpu, *host, *app;
+    FabricHand fabric;
     Backend backend; /* of the GPU worker */
-    bool surveyed, inspecting, released;
+    bool lists_gpus, surveyed, inspecting, released;
     bool replacing;     /* the GPU worker is a new one, which lists the GPUs for itself alone */
     bool cancelled;     /* there is to be such a one */
+    long long visit;    /* the id of a task after which the GPU worker has to leave; else UNKNOWN */
     Numbers unanswered; /* the ids of the GPU worker's tasks */
 } Crew;
 

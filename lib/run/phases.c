@@ -83,7 +83,9 @@ static void begin_link(Protocol *protocol)
         ",");
     bool own_view =
         is_bound_per_task(protocol) || (visible.count == 1 && !same(visible.at[0], "0"));
-    agent->calls->take_on(agent, (Duties){.gpus = first || own_view, .host = first});
+    agent->calls->take_on(agent, (Duties){.gpus = first || own_view,
+                                          .host = first,
+                                          .fabric = !protocol->request->apps.count});
     /* In a job of one node rank 0 is sure to lead, and can measure while the ranks meet. */
     if (first && is_root(protocol) && place->facts.size > 0 &&
         place->facts.size == place->facts.local_size) {
@@ -176,6 +178,7 @@ static void begin_work(Protocol *protocol)
     bool all = stands_for_node && in_time;
     Duties duties =
         comm->members ? duties_in_group(protocol) : (Duties){.gpus = all, .host = all, .apps = all};
+    duties.fabric = in_time;
     duties.launcher = is_root(protocol) && in_time && !comm->over_mpi && !comm->node_by_node &&
                       comm->own->rank->mpi_state != STATE_UNUSED;
     protocol->agent->calls->take_on(protocol->agent, duties);
@@ -294,7 +297,8 @@ static void end_search(Protocol *protocol, bool overdue)
     if (comm->store_up)
         comm->transport->note_stall(comm, NULL);
     root_close(protocol->root);
-    protocol->root->last.over |= !root_has_all(protocol->root) || comm->store_up;
+    protocol->root->last.over |=
+        !root_has_all(protocol->root) || (comm->over_mpi && comm->store_up);
 }
 
 static bool has_tested(Protocol *protocol)

@@ -24,7 +24,7 @@ typedef enum {
 } Phase;
 
 /* Each moves the deadline once, on every rank. */
-typedef enum { EXTENSION_START, EXTENSION_BURN, EXTENSIONS } Extension;
+typedef enum { EXTENSION_START, EXTENSION_BURN, EXTENSION_FABRIC, EXTENSIONS } Extension;
 
 typedef struct {
     const Request *request;

@@ -6,17 +6,11 @@
 #include "model/ranks.h"
 #include "run/round.h"
 
-static bool is_sound(const Gpu *gpu)
-{
-    return gpu && gpu_was_measured(gpu) && !gpu->error && !gpu->measured.corrupt.count &&
-           !gpu->measured.disturbed;
-}
-
 static Texts sound_gpus(const Standings *standings, const Follower *follower)
 {
     Texts ids = {0};
     EACH (id, follower->owned)
-        if (is_sound(FIND(standings->node->gpus, id)) && !follower->finished)
+        if (gpu_is_sound(FIND(standings->node->gpus, id)) && !follower->finished)
             APPEND(ids, id);
     return ids;
 }
@@ -69,7 +63,7 @@ bool plan_repeat(const Standings *standings, size_t number, Round *round)
 static bool is_fit(const Standings *standings, const Gpu *gpu)
 {
     (void)standings;
-    return is_sound(gpu);
+    return gpu_is_sound(gpu);
 }
 
 bool plan_duplex(const Standings *standings, size_t number, Round *round)
@@ -174,7 +168,8 @@ bool plan_kernels(const Standings *standings, size_t number, Round *round)
         for (size_t nth = 0;
              nth < choices[i].count && (size_t)choices[i].at[nth] < view->gpus.count; nth++) {
             const Gpu *gpu = FIND(node->gpus, view->gpus.at[choices[i].at[nth]]);
-            if (is_sound(gpu) && (!gpu->compute_mode || texts_contain(follower->owned, gpu->id)))
+            if (gpu_is_sound(gpu) &&
+                (!gpu->compute_mode || texts_contain(follower->owned, gpu->id)))
                 texts_add_once(&gpus, gpu->id);
         }
         if (gpus.count)

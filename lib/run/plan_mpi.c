@@ -1,13 +1,20 @@
 /* The rounds of the tests over MPI. */
 #include "model/ranks.h"
 #include "run/round.h"
+#include "search/search.h"
 
-enum { ROUNDS_PER_RING = 3 };
 static const double DEVICE_BUFFER_SECONDS = 10;
 
 static void enlist(const Standings *standings, Party *party, long long rank)
 {
     party_add(party, (int)rank, rank, standings->hosts[rank], (Texts){0});
+}
+
+static void add_pair(const Standings *standings, Round *round, long long first, long long second)
+{
+    Party *party = round_add_party(round);
+    enlist(standings, party, first);
+    enlist(standings, party, second);
 }
 
 /* Wider rings reach across the switches. */
@@ -22,33 +29,50 @@ static Numbers strides_for(size_t nodes, bool deep)
     return strides;
 }
 
-/* The round in which node `from` meets the one `stride` places on; no node has two in a round. */
-static size_t round_of(size_t from, size_t stride, size_t nodes)
+/* After an exchange that did not finish, its requests are still pending, and would meet those of
+ * another try. */
+static PairList suspects(const Standings *standings, size_t number)
 {
-    if (stride && from + stride < nodes)
-        return from / stride % 2;
-    return 2 * stride == nodes ? ROUNDS_PER_RING : 2; /* halfway round, the pair has already met */
+    Plane *plane = allocate(sizeof *plane);
+    const Node *unreported = NEW(Node);
+    End **ends = (End **)allocate((size_t)standings->comm->size * sizeof(End *));
+    for (size_t i = 0; i < standings->leaders.count; i++) {
+        const long long *leader = &standings->leaders.at[i];
+        ends[*leader] = plane_end(plane, format("%lld", *leader), unreported);
+        ends[*leader]->owner = leader;
+    }
+    EACH (trial, standings->trials) {
+        if (trial->outcome != TRIAL_OK)
+            return (PairList){0};
+        plane_add(plane, ends[trial->members.at[0]->rank], ends[trial->members.at[1]->rank], trial);
+    }
+    plane_sort_out(plane, standings->settings);
+    return search_next(plane, number);
 }
 
 /* Each node meets its two neighbours on a ring, one at a time, so the test takes three rounds at
- * any scale and a slow node is slow with both. */
+ * any scale and a slow node is slow with both. Only suspects take more. */
 bool plan_pingpong(const Standings *standings, size_t number, Round *round)
 {
     const Numbers *leaders = &standings->leaders;
     Numbers strides = strides_for(leaders->count, standings->settings->deep);
-    size_t rounds = strides.count * ROUNDS_PER_RING;
-    if (number >= rounds)
-        return false;
-    size_t stride = (size_t)strides.at[number / ROUNDS_PER_RING];
-    for (size_t from = 0; from < leaders->count; from++) {
-        if (round_of(from, stride, leaders->count) != number % ROUNDS_PER_RING)
-            continue;
-        Party *party = round_add_party(round);
-        enlist(standings, party, leaders->at[from]);
-        enlist(standings, party, leaders->at[(from + stride) % leaders->count]);
-    }
+    size_t rounds = strides.count * RING_ROUNDS;
     /* A dead node is in two rounds of three, which then take under half of the time. */
     round->run_seconds = standings->timeout * 2 / 3 / (double)(rounds + 1);
+    if (number >= rounds) {
+        PairList pairs = rounds && standings->seconds_left > 2 * round->run_seconds
+                             ? suspects(standings, number - rounds)
+                             : (PairList){0};
+        EACH (pair, pairs)
+            add_pair(standings, round, *(const long long *)pair->a->owner,
+                     *(const long long *)pair->b->owner);
+        return pairs.count;
+    }
+    size_t stride = (size_t)strides.at[number / RING_ROUNDS];
+    for (size_t from = 0; from < leaders->count; from++)
+        if (ring_round(from, stride, leaders->count) == number % RING_ROUNDS)
+            add_pair(standings, round, leaders->at[from],
+                     leaders->at[(from + stride) % leaders->count]);
     return true;
 }
 
@@ -75,9 +99,10 @@ static Numbers device_buffer_partners(const Snapshot *snapshot)
 bool plan_device_buffer(const Standings *standings, size_t number, Round *round)
 {
     Numbers partners = device_buffer_partners(standings->snapshot);
-    const TrialList *trials = &standings->trials;
-    if (number >= partners.count || trials->count != number ||
-        (number && trials->at[number - 1]->outcome != TRIAL_OK))
+    size_t passed = 0;
+    EACH (trial, standings->trials)
+        passed += trial->test == TRIAL_DEVICE_BUFFER && trial->outcome == TRIAL_OK;
+    if (number >= partners.count || passed != number)
         return false;
     Party *party = round_add_party(round);
     enlist(standings, party, 0);

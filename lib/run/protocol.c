@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "comm/meeting.h"
+#include "model/net_settings.h"
 #include "model/policy.h"
 #include "util/clock.h"
 
@@ -12,17 +13,27 @@ void protocol_begin(Protocol *protocol)
     phase_enter(protocol, PHASE_LINK);
 }
 
-static void extend(Protocol *protocol, Extension extension, bool from_root)
+static double seconds_of(const Protocol *protocol, Extension extension)
 {
     const Settings *settings = &protocol->request->settings;
-    if (protocol->granted[extension] || protocol->comm->own->interrupted ||
-        (extension == EXTENSION_START && settings->timeout_seconds > 0))
+    double ranks = protocol->comm->size;
+    if (extension == EXTENSION_BURN)
+        return fmax(settings->burn_seconds, 0);
+    if (settings->timeout_seconds > 0)
+        return 0;
+    /* For the fabric: a start of NCCL, a search, and a collective across the job. */
+    return THRESHOLD_OF(settings, HUNG_START_SECONDS) +
+           (extension == EXTENSION_FABRIC ? 60 + 20 * log2(ranks) + ranks / 4 : 0);
+}
+
+static void extend(Protocol *protocol, Extension extension, bool from_root)
+{
+    if (extension >= EXTENSIONS || protocol->granted[extension] ||
+        protocol->comm->own->interrupted || seconds_of(protocol, extension) <= 0)
         return;
     protocol->granted[extension] = true;
     protocol->spread[extension] = from_root;
-    protocol->deadline->end += extension == EXTENSION_BURN
-                                   ? fmax(settings->burn_seconds, 0)
-                                   : THRESHOLD_OF(settings, HUNG_START_SECONDS);
+    protocol->deadline->end += seconds_of(protocol, extension);
 }
 
 static void mind_extensions(Protocol *protocol)
@@ -33,6 +44,9 @@ static void mind_extensions(Protocol *protocol)
         extend(protocol, EXTENSION_START, false);
     if (test && test->action == TASK_BURN)
         extend(protocol, EXTENSION_BURN, false);
+    if (protocol->phase == PHASE_LAST_TESTS && !protocol->root->last.over &&
+        fabric_is_wanted(&protocol->request->settings))
+        extend(protocol, EXTENSION_FABRIC, false);
     for (Extension extension = 0; extension < EXTENSIONS; extension++) {
         if (!protocol->granted[extension] || protocol->spread[extension] || !comm_is_up(comm))
             continue;
@@ -52,9 +66,9 @@ static void hear_task(Protocol *protocol, const Message *message)
     const Test *test = schedule_find(task->action);
     if (!read || (!test && task->action != TASK_MEASURE))
         own_record(comm->own, incident_garbled(WORKER_NONE, error));
-    else if (test && test->over_mpi)
+    else if (test && test->worker == WORKER_MPI)
         comm->transport->run_trial(comm, task);
-    else if (message->peer == protocol->led_by)
+    else if (message->peer == (task->shares.count ? ROOT : protocol->led_by))
         protocol->agent->calls->assign(protocol->agent, task);
 }
 
@@ -68,8 +82,7 @@ static void hear_result(Protocol *protocol, const Message *message)
     }
     Track track = conductor_of_task(result->id);
     if (protocol->root && (track == TRACK_JOB || track == TRACK_LAST))
-        conductor_hear(track == TRACK_JOB ? &protocol->root->between : &protocol->root->last,
-                       message->peer, result);
+        root_hear_result(protocol->root, message->peer, result);
     else if (protocol->leader)
         leader_hear_result(protocol->leader, message->peer, result);
 }
@@ -113,9 +126,7 @@ static void hear(Protocol *protocol, const Message *message)
             protocol->verdict = (int)(parse_count(message->body) % 256);
         break;
     case MESSAGE_EXTEND:
-        extend(protocol,
-               parse_count(message->body) == EXTENSION_BURN ? EXTENSION_BURN : EXTENSION_START,
-               message->peer == ROOT);
+        extend(protocol, (Extension)parse_count(message->body), message->peer == ROOT);
         break;
     default:
         if (protocol->leader)
@@ -150,11 +161,11 @@ static double advance_roles(Protocol *protocol)
     double next = meeting_mind(protocol->comm);
     if (protocol->leader)
         next = fmin(next, leader_advance(protocol->leader));
+    mind_extensions(protocol);
     if (protocol->root)
         next = fmin(next,
                     conductor_advance(protocol->phase < PHASE_LAST_TESTS ? &protocol->root->between
                                                                          : &protocol->root->last));
-    mind_extensions(protocol);
     return next;
 }
 

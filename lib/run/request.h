@@ -3,10 +3,11 @@
 
 #include "model/facts.h"
 
-/* What rank 0 does with its GPUs, for someone who watches. Either function may be NULL. */
+/* What rank 0 does, for someone who watches. Any of the functions may be NULL. */
 typedef struct {
     void (*stage)(const char *stage);
     void (*burn)(const char *readings);
+    void (*long_round)(const char *state);
     double burn_every; /* seconds */
 } Progress;
 

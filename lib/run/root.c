@@ -1,5 +1,6 @@
 #include "run/root.h"
 
+#include "model/ranks.h"
 #include "model/trials.h"
 
 Root *root_open(Comm *comm, const Settings *settings)
@@ -7,12 +8,13 @@ Root *root_open(Comm *comm, const Settings *settings)
     Root *root = allocate(sizeof *root);
     *root = (Root){.comm = comm,
                    .snapshot = NEW(Snapshot),
-                   .heard = allocate((size_t)comm->size * sizeof(bool))};
+                   .homes = (Node **)allocate((size_t)comm->size * sizeof(Node *))};
     Standings standings = {.settings = settings,
                            .timeout = comm->deadline->timeout,
                            .leaders = comm->leaders,
                            .hosts = comm->hosts,
-                           .snapshot = root->snapshot};
+                           .snapshot = root->snapshot,
+                           .comm = comm};
     root->between = (Conductor){
         .track = TRACK_JOB, .comm = comm, .standings = standings, .over = comm->terms_differ};
     root->last = (Conductor){
@@ -31,13 +33,6 @@ void root_hear_node(Root *root, int from, const char *facts)
     Node *node = NEW(Node);
     if (root->closed || !own_merge(comm->own, node, facts, WORKER_NONE) || !node->hostname)
         return;
-    EACH (rank, node->ranks) {
-        int address = comm_address(comm, rank);
-        if (address != NOBODY && !root->heard[address]) {
-            root->heard[address] = true;
-            root->heard_count++;
-        }
-    }
     Group *known = groups_get(&root->nodes, key_of(node));
     if (known->data) {
         own_merge(comm->own, known->data, facts, WORKER_NONE);
@@ -45,9 +40,24 @@ void root_hear_node(Root *root, int from, const char *facts)
         known->data = node;
         APPEND(root->snapshot->nodes, node);
     }
+    EACH (rank, node->ranks) {
+        int address = comm_address(comm, rank);
+        if (address != NOBODY && !root->homes[address]) {
+            root->homes[address] = known->data;
+            root->heard_count++;
+        }
+    }
     if (from != comm->self)
         numbers_add(&root->senders, from);
     comm_send(comm, from, MESSAGE_RECEIVED, "");
+}
+
+void root_hear_result(Root *root, int from, const Result *result)
+{
+    bool last = conductor_of_task(result->id) == TRACK_LAST;
+    if (last && result->facts && !root->last.over && root->homes[from])
+        own_merge(root->comm->own, root->homes[from], result->facts, WORKER_FABRIC);
+    conductor_hear(last ? &root->last : &root->between, from, result);
 }
 
 bool root_has_all(const Root *root)
@@ -100,13 +110,15 @@ void root_close(Root *root)
 {
     const Comm *comm = root->comm;
     root->closed = true;
+    EACH (node, root->snapshot->nodes)
+        ranks_sort(node);
     /* If they had no way to answer, their silence says nothing about them. */
     if (root_has_all(root) || !comm_is_up(comm))
         return;
     if (comm->over_mpi || comm->swept) {
         const char *likely_host = only_short_node(root);
         for (int address = 0; address < comm->size; address++)
-            if (!root->heard[address])
+            if (!root->homes[address])
                 APPEND(root->snapshot->incidents, silence_of(root, address, likely_host));
     } else if (!comm->own->interrupted) {
         /* srun answers for a whole job's store, and may not get through a large one in time. */

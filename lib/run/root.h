@@ -9,7 +9,7 @@ typedef struct {
     Snapshot *snapshot;
     Conductor between, last; /* TRACK_JOB and TRACK_LAST */
     Groups nodes;            /* by host name and boot id */
-    bool *heard;             /* by rank */
+    Node **homes;            /* by rank; NULL until it has been heard */
     int heard_count;
     Numbers senders; /* those that wait for the verdict from the root itself */
     bool closed;     /* what comes now is too late for the report */
@@ -18,6 +18,8 @@ typedef struct {
 /* Once the comm has settled. */
 Root *root_open(Comm *comm, const Settings *settings);
 void root_hear_node(Root *root, int from, const char *facts);
+/* Of a task that the root gave. */
+void root_hear_result(Root *root, int from, const Result *result);
 bool root_has_all(const Root *root);
 /* Stops listening. */
 void root_close(Root *root);

@@ -3,7 +3,7 @@
  * together. */
 #pragma once
 
-#include "model/facts.h"
+#include "comm/comm.h"
 #include "util/ranges.h"
 
 /* A rank of a node, as its leader knows it. */
@@ -23,7 +23,8 @@ typedef LIST(Follower) FollowerList;
 typedef struct {
     const Settings *settings;
     double timeout;
-    TrialList trials; /* of this track so far */
+    double seconds_left; /* for this track */
+    TrialList trials;    /* of this track so far */
 
     /* For the tests that a leader conducts. */
     const Node *node;
@@ -33,15 +34,24 @@ typedef struct {
     Numbers leaders;
     const char *const *hosts; /* by rank */
     const Snapshot *snapshot; /* once every node has reported */
+    const Comm *comm;         /* for the addresses of its ranks */
 } Standings;
 
 typedef struct {
     int address;
     Task *task;
-    const Result *result;
+    Endpoint *endpoint;
+    TaskShare *share;     /* in a fabric test, where a rank may be in several parties at once */
+    const Result *result; /* of the present stage */
+    const Trial *seen;    /* the last outcome of any stage */
 } Assignment;
 
-typedef LIST(Assignment) Party;
+typedef struct {
+    Assignment **at;
+    size_t count;
+    TrialScope scope;
+    const char *rail;
+} Party;
 
 typedef struct {
     LIST(Party) parties;
@@ -60,3 +70,6 @@ Planner plan_repeat, plan_duplex, plan_all_at_once, plan_peers, plan_gemm_alone,
     plan_ipc;
 /* plan_mpi.c */
 Planner plan_pingpong, plan_device_buffer;
+/* plan_fabric.c */
+Planner plan_open_fabric, plan_rails, plan_recount_ports, plan_within_hosts, plan_between_gpus,
+    plan_nccl_rails, plan_job, plan_alltoall;

@@ -32,7 +32,7 @@ struct Job {
     Protocol protocol;
     int signals;
     Timer timers[2];
-    double armed_for;
+    double armed_for, next_progress;
 };
 
 static volatile sig_atomic_t kept_status;
@@ -87,7 +87,10 @@ static struct pollfd watch_signals(void *context)
 
 static const char *present_stage(const Job *job)
 {
-    const Worker *mpi = job->connection->mpi.worker, *gpu = job->watchdog.crew->gpu;
+    const Crew *crew = job->watchdog.crew;
+    const Worker *mpi = job->connection->mpi.worker, *gpu = crew->gpu;
+    if (crew->fabric.task)
+        return crew->fabric.worker->stage;
     if (worker_is_live(mpi) && !job->connection->comm.over_mpi)
         return mpi->stage;
     if (worker_is_busy(gpu))
@@ -163,6 +166,19 @@ static Job *open_job(const Request *request, const Place *place)
     return job;
 }
 
+static void show_long_round(Job *job)
+{
+    const double every = 5;
+    const Protocol *protocol = &job->protocol;
+    if (!protocol->root || !protocol->request->progress.long_round || now() < job->next_progress)
+        return;
+    const char *state = conductor_progress(&protocol->root->last, every);
+    if (!state)
+        return;
+    protocol->request->progress.long_round(state);
+    job->next_progress = now() + every;
+}
+
 /* Until the protocol comes to that phase, or passes it by. */
 static void run_until(Job *job, Phase phase)
 {
@@ -171,6 +187,7 @@ static void run_until(Job *job, Phase phase)
         connection_mind(job->connection);
         double next = protocol_advance(&job->protocol);
         arm_last_resorts(job);
+        show_long_round(job);
         if (job->protocol.phase >= phase)
             return;
         loop_turn(&job->loop, fmin(next, job->watchdog.next_look));
@@ -253,8 +270,11 @@ int run_finish(Job *job, int status)
     bool has_verdict = protocol->verdict != NOBODY, broken = protocol_is_broken(protocol);
     status = has_verdict ? protocol->verdict : own_status(job);
     /* A launcher that ends the job would not wait for the contexts to go. */
-    if (broken)
+    worker_dismiss(job->watchdog.crew->fabric.worker);
+    if (broken) {
         worker_end(job->watchdog.crew->gpu, now() + job->deadline.step);
+        worker_end(job->watchdog.crew->fabric.worker, now() + job->deadline.step);
+    }
     status = connection_close(job->connection, status, has_verdict, broken);
     Numbers stuck =
         pool_end(&job->pool, broken ? now() + 0.3 : deadline_due(&job->deadline, DUE_VERDICT));

@@ -1,5 +1,7 @@
 #include "run/schedule.h"
 
+#include "model/net_settings.h"
+
 static bool under_deep(const Settings *settings)
 {
     return settings->deep;
@@ -14,6 +16,11 @@ static bool when_required(const Settings *settings)
 {
     return texts_contain(settings->require, "gpu-aware-mpi") && !settings->passive;
 }
+
+#define COLLECTIVE(action, ...) \
+    { \
+        action, TRACK_LAST, __VA_ARGS__, .worker = WORKER_FABRIC, .preparing = "starting NCCL" \
+    }
 
 const Test schedule[] = {
     {TASK_REPEAT, TRACK_NODE, plan_repeat},
@@ -31,10 +38,23 @@ const Test schedule[] = {
     {TASK_MEMORY, TRACK_NODE, plan_all_at_once, under_deep},
 
     {TASK_PINGPONG, TRACK_JOB, plan_pingpong, .trial = TRIAL_MPI, .each_way = true,
-     .over_mpi = true},
+     .worker = WORKER_MPI},
 
+    {TASK_OPEN_FABRIC, TRACK_LAST, plan_open_fabric, fabric_is_wanted, TRIAL_OPEN,
+     .worker = WORKER_FABRIC},
+    /* Both ends connect, then the first writes, and then the second. */
+    {TASK_RDMA, TRACK_LAST, plan_rails, fabric_is_wanted, TRIAL_RDMA, .each_way = true,
+     .worker = WORKER_FABRIC, .preparing = "opening the adapters", .more_stages = 2},
+    COLLECTIVE(TASK_ALLREDUCE, plan_within_hosts, fabric_is_wanted, TRIAL_ALLREDUCE),
+    COLLECTIVE(TASK_ALLREDUCE, plan_between_gpus, fabric_is_wanted, TRIAL_ALLREDUCE),
+    COLLECTIVE(TASK_ALLREDUCE, plan_nccl_rails, fabric_is_wanted, TRIAL_ALLREDUCE),
+    COLLECTIVE(TASK_ALLREDUCE, plan_job, fabric_is_wanted, TRIAL_ALLREDUCE),
+    COLLECTIVE(TASK_ALLTOALL, plan_alltoall, under_deep, TRIAL_ALLTOALL),
+    {TASK_RECOUNT_PORTS, TRACK_LAST, plan_recount_ports, fabric_is_wanted, .worker = WORKER_FABRIC},
+
+    /* It may end the channel itself. */
     {TASK_DEVICE_BUFFER, TRACK_LAST, plan_device_buffer, when_required,
-     .trial = TRIAL_DEVICE_BUFFER, .over_mpi = true, .preparing = "preparing a device buffer"},
+     .trial = TRIAL_DEVICE_BUFFER, .worker = WORKER_MPI, .preparing = "preparing a device buffer"},
 };
 const size_t schedule_length = COUNT_OF(schedule);
 

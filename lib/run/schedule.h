@@ -7,7 +7,7 @@
 typedef enum {
     TRACK_NODE, /* on each node, conducted by its leader */
     TRACK_JOB,  /* between nodes, conducted by the root while the GPUs are at work */
-    TRACK_LAST, /* by the root once it has all facts, since these may end the channel itself */
+    TRACK_LAST, /* by the root once it has all facts, and the GPUs are free */
     TRACKS
 } Track;
 
@@ -18,8 +18,9 @@ typedef struct {
     bool (*is_wanted)(const Settings *settings); /* NULL for always */
     TrialTest trial;       /* what each party's results are recorded as, if at all */
     bool each_way;         /* as one trial for each member, and not one for the party */
-    bool over_mpi;         /* the MPI worker runs it, and not the GPU worker */
+    WorkerRole worker;     /* that runs it, unless that is the GPU worker */
     const char *preparing; /* in words, if the members first get ready and swap bytes */
+    size_t more_stages;    /* after that and the first; each waits for the whole round */
 } Test;
 
 extern const Test schedule[];

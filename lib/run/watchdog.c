@@ -11,6 +11,7 @@ static void note_pause(Crew *crew, double seconds)
 {
     Rank *rank = crew->comm->own->rank;
     rank->paused_seconds = fmax(rank->paused_seconds, 0) + seconds;
+    crew->fabric.limit += seconds;
     if (crew->gpu)
         crew->gpu->watch.excused_until = now();
 }
@@ -82,6 +83,7 @@ void watchdog_mind(Watchdog *watchdog)
     }
     if (now() >= watchdog->next_look) {
         watchdog->next_look = now() + LOOK_SECONDS;
+        fabric_hand_mind(&crew->fabric);
         if (worker_is_busy(crew->gpu))
             look_at_gpu_worker(watchdog);
     }

@@ -110,3 +110,17 @@ bool cpus_bind(const Cpus *cpus)
 {
     return sched_setaffinity(0, sizeof *cpus, cpus->bits) == 0;
 }
+
+static int compare_doubles(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+double upper_quartile(double *values, size_t count)
+{
+    if (!count)
+        return -1;
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[count * 3 / 4];
+}

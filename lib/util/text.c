@@ -115,6 +115,12 @@ const char *text_hex(const void *bytes, size_t count)
     return hex;
 }
 
+void text_unhex(const char *text, void *bytes, size_t count)
+{
+    for (size_t i = 0; text && i < count && text[2 * i] && text[2 * i + 1]; i++)
+        ((unsigned char *)bytes)[i] = (unsigned char)strtoul(text_slice(text + 2 * i, 2), NULL, 16);
+}
+
 uint64_t text_hash(const char *text)
 {
     uint64_t hash = 0xcbf29ce484222325U; /* FNV-1a */

@@ -33,6 +33,8 @@ long long parse_count(const char *text);
 /* "1 GPU", "2 GPUs". */
 const char *counted(long long count, const char *noun);
 const char *text_hex(const void *bytes, size_t count);
+/* The reverse. Bytes that the text does not reach stay as they are. */
+void text_unhex(const char *text, void *bytes, size_t count);
 uint64_t text_hash(const char *text);
 
 /* Keeps empty pieces; NULL and "" have no pieces. */

@@ -144,7 +144,7 @@ Worker *pool_hire(Pool *pool, WorkerRole role, const char *program, const Task *
 {
     Spawn how = {0};
     /* One short hardware queue is enough, and more than halves the time that a context takes. */
-    if (same(program, "cuda") && !task->settings.deep)
+    if ((same(program, "cuda") && !task->settings.deep) || role == WORKER_FABRIC)
         how.settings = words("CUDA_DEVICE_MAX_CONNECTIONS=1 CUDA_SCALE_LAUNCH_QUEUES=0.25x", " ");
     Worker *worker = pool_start(pool, role, program, how, listener);
     worker_assign(worker, task);
@@ -185,7 +185,12 @@ const char *action_in_words(Action action)
                                           [TASK_IPC] = "sharing device memory",
                                           [TASK_MEMORY] = "testing device memory",
                                           [TASK_PINGPONG] = "testing the network",
-                                          [TASK_DEVICE_BUFFER] = "sending a device buffer"};
+                                          [TASK_DEVICE_BUFFER] = "sending a device buffer",
+                                          [TASK_OPEN_FABRIC] = "loading NCCL and libibverbs",
+                                          [TASK_RDMA] = "writing on each rail",
+                                          [TASK_RECOUNT_PORTS] = "reading the ports' counters",
+                                          [TASK_ALLREDUCE] = "running an all-reduce",
+                                          [TASK_ALLTOALL] = "running an all-to-all"};
     return either(action < COUNT_OF(phrases) ? phrases[action] : NULL, "working");
 }
 

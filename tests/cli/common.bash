@@ -9,7 +9,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/nodes.bash"
 common_setup() {
     cd "$BATS_TEST_TMPDIR" || return
     # Whatever the machine or an enclosing job has set must not decide a verdict.
-    unset "${!SLURM@}" "${!CUDA_@}" "${!PMI@}" "${!OMP_@}" "${!GPUMUSTER_@}" container KUBERNETES_SERVICE_HOST
+    unset "${!SLURM@}" "${!CUDA_@}" "${!PMI@}" "${!OMP_@}" "${!GPUMUSTER_@}" "${!NCCL_@}" "${!GLOO_@}" container KUBERNETES_SERVICE_HOST
     export FAKE_NODES=$PWD/nodes LD_LIBRARY_PATH=$BUILD/tests/stage PATH=$BUILD/tests/stage:$PATH
     HWLOC_SYNTHETIC="pack:1 core:$(nproc --all) pu:1"
     export HWLOC_SYNTHETIC POCL_CACHE_DIR=$BUILD/tests/pocl-cache

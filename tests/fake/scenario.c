@@ -79,6 +79,9 @@ int scenario_fault(int gpu, const char *call)
     scenario_log("fault %s", call);
     if (same(fault, "crash")) {
         fprintf(stderr, "fake driver: crashing in %s\n", call);
+        sigset_t fatal;
+        sigemptyset(&fatal);
+        pthread_sigmask(SIG_SETMASK, &fatal, NULL);
         signal(SIGSEGV, SIG_DFL);
         raise(SIGSEGV);
     }

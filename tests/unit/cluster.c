@@ -246,7 +246,7 @@ static void end_task(Process *process, const Event *event)
         result->trial.outcome = swapped ? TRIAL_OK : TRIAL_WRONG;
         result->trial.gbps = 10;
     }
-    if (test && test->over_mpi) {
+    if (test && test->worker == WORKER_MPI) {
         EACH (member, task->members)
             if (!is_answering(&world.processes[member->rank]))
                 result->trial.outcome = TRIAL_TIMEOUT;

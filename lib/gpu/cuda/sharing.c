@@ -52,8 +52,7 @@ const char *device_export(Context *context, Buffer *buffer, Trial *trial)
 Buffer *device_import(Context *context, const char *text, Trial *trial)
 {
     cudaIpcMemHandle_t handle = {0};
-    for (size_t i = 0; i < sizeof handle && 2 * i < strlen(text); i++)
-        handle.reserved[i] = (char)strtoul(text_slice(text + 2 * i, 2), NULL, 16);
+    text_unhex(text, &handle, sizeof handle);
     void *memory = NULL;
     return cuda_enter(context) && shared(trial, "cudaIpcOpenMemHandle",
                                          CUDA_TRY(context, cudaIpcOpenMemHandle, &memory, handle,

@@ -1,0 +1,7 @@
+/* The fabric worker: NCCL and libibverbs. */
+#include "net/serve.h"
+
+int main(void)
+{
+    fabric_serve();
+}

@@ -1,0 +1,133 @@
+/* Who is to meet next. */
+#include "search/search.h"
+
+#include <math.h>
+
+/* Other jobs slow a path now and then, and a large job has thousands of paths. */
+enum { SLOW_TRIES = 5, BROKEN_TRIES = 2, SOUND_PARTNERS = 2 };
+/* A round of the search loads the uplinks far less than the ring, so that their sharing does not
+ * slow the same paths again. */
+enum { ENDS_PER_PAIR = 8, FEWEST_PAIRS = 8 };
+
+typedef struct {
+    const Plane *plane;
+    size_t round, most;
+    bool *busy; /* by position */
+    PairList pairs;
+} Search;
+
+size_t ring_round(size_t from, size_t stride, size_t places)
+{
+    if (stride && from + stride < places)
+        return from / stride % 2;
+    return 2 * stride >= places ? RING_ROUNDS : 2; /* halfway round, the pair has already met */
+}
+
+size_t search_rounds(size_t ends)
+{
+    return ends > 1 ? (size_t)(2 * log2((double)ends)) : 0;
+}
+
+static bool pair_up(Search *search, const End *a, const End *b)
+{
+    if (!a || !b || search->busy[a->position] || search->busy[b->position] ||
+        search->pairs.count >= search->most)
+        return false;
+    search->busy[a->position] = search->busy[b->position] = true;
+    Pair *pair = allocate(sizeof *pair);
+    *pair = (Pair){a, b};
+    APPEND(search->pairs, pair);
+    return true;
+}
+
+/* Another one in each round, and one that has not met `partner` if there is any. */
+static const End *free_end(const Search *search, const Island *island, const End *partner)
+{
+    const End *known = NULL;
+    size_t start = (search->round + 1) * 7919 + (partner ? partner->position : 0) * 104729;
+    for (size_t i = 0; i < island->ends.count; i++) {
+        const End *end = island->ends.at[(start + i) % island->ends.count];
+        if (search->busy[end->position])
+            continue;
+        if (!partner || !link_between(partner, end))
+            return end;
+        known = known ? known : end;
+    }
+    return known;
+}
+
+static bool let_meet(Search *search, const Island *small, const Island *large)
+{
+    const End *end = free_end(search, small, NULL);
+    return end && pair_up(search, end, free_end(search, large, end));
+}
+
+static int tries_wanted(const Link *link)
+{
+    return link->pace == PACE_BROKEN ? BROKEN_TRIES : SLOW_TRIES;
+}
+
+/* A second try clears most noise. Where both ends work with others, only tries can tell more. */
+static void try_again(Search *search)
+{
+    EACH (link, search->plane->links) {
+        bool within =
+            link->ends[0]->island == link->ends[1]->island || search->plane->ends.count == 2;
+        if (link_is_bad(link) && link_tries(link) < (within                    ? tries_wanted(link)
+                                                     : link->pace == PACE_SLOW ? 2
+                                                                               : 0))
+            pair_up(search, link->ends[0], link->ends[1]);
+    }
+}
+
+static bool is_proved_apart(const Island *island, const Island *sound)
+{
+    int partners = 0, tries = 0, wanted = SLOW_TRIES;
+    EACH (end, island->ends) {
+        EACH (link, end->links) {
+            if (link_other_end(link, end)->island != sound)
+                continue;
+            partners++;
+            tries += link_tries(link);
+            wanted = tries_wanted(link) < wanted ? tries_wanted(link) : wanted;
+        }
+    }
+    return partners >= SOUND_PARTNERS && tries >= wanted;
+}
+
+/* Suspects that work with each other share a cause. */
+static void introduce_suspects(Search *search, size_t first)
+{
+    const Plane *plane = search->plane;
+    size_t count = plane->islands.count, *met_by = allocate(count * sizeof *met_by);
+    for (size_t i = first + 1; i < count && search->pairs.count < search->most; i++) {
+        const Island *island = plane->islands.at[i];
+        EACH (end, island->ends)
+            EACH (link, end->links)
+                met_by[link_other_end(link, end)->island->number] = i;
+        for (size_t j = first; j < i && free_end(search, island, NULL); j++)
+            if (met_by[j] != i)
+                let_meet(search, island, plane->islands.at[j]);
+    }
+}
+
+PairList search_next(const Plane *plane, size_t round)
+{
+    Search search = {plane, round, FEWEST_PAIRS + plane->ends.count / ENDS_PER_PAIR,
+                     allocate(plane->ends.count * sizeof(bool))};
+    if (plane->islands.count == 0 || round >= search_rounds(plane->ends.count))
+        return search.pairs;
+    try_again(&search);
+    const Island *sound = plane->islands.at[0];
+    if (sound->ends.count == 1) {
+        /* Nothing has worked. Unless neighbours are on different networks, nothing will. */
+        if (!round)
+            introduce_suspects(&search, 0);
+        return search.pairs;
+    }
+    EACH (island, plane->islands)
+        if (island != sound && !is_proved_apart(island, sound))
+            let_meet(&search, island, sound);
+    introduce_suspects(&search, 1);
+    return search.pairs;
+}
