@@ -16,7 +16,7 @@
  */
 enum { PROBE = 1 << 18, CHUNK = 4 * PROBE, SCRATCH = 64 };
 enum { SAMPLES = 3, LARGE_TIMES_USUAL = 8, MOST_CHUNKS = 64 };
-static const double SLOW_SECONDS = 1, ENOUGH_SECONDS = 0.25, QUICK_SECONDS = 0.002;
+static const double SLOW_SECONDS = 0.5, QUICK_SECONDS = 0.002;
 
 /* What a GPU keeps from one round to the next. */
 typedef struct {
@@ -201,39 +201,35 @@ static bool agree(Part *part, double *seconds)
     return agreed;
 }
 
-static bool measure(Part *part, size_t *count, double *best)
+static bool take_best(Part *part, size_t count, int samples, int repeats, double *best)
 {
-    double seconds;
-    part->member->doing = "connecting for the first collective";
-    if (!take_sample(part, PROBE, 1, &seconds))
-        return false;
-    part->member->doing = "running the collective";
-    if (!take_sample(part, PROBE, 1, &seconds) || !agree(part, &seconds))
-        return false;
-    *count = PROBE * (size_t)fmax(fmin(SLOW_SECONDS / seconds, (double)part->usual / PROBE), 1);
-    if (!take_sample(part, *count, 1, &seconds))
-        return false;
-    *best = seconds;
-    if (!agree(part, &seconds))
-        return false;
-    /* A small collective that is quick may still have had to connect for the larger one. */
-    if (seconds > ENOUGH_SECONDS && *count < part->usual)
-        return true;
-    if (!take_sample(part, *count, 1, &seconds))
-        return false;
-    *best = fmin(*best, seconds);
-    if (!agree(part, &seconds))
-        return false;
-    bool quick = *count == part->usual && seconds < QUICK_SECONDS * log2(part->size);
-    if (quick) {
-        *count = part->large;
-        *best = INFINITY;
-    }
-    int samples = quick ? 1 + SAMPLES : seconds < ENOUGH_SECONDS;
-    for (bool filled = fill(part, *count); samples--; *best = fmin(*best, seconds))
-        if (!filled || !take_sample(part, *count, quick ? SAMPLES : 1, &seconds))
+    *best = INFINITY;
+    for (double seconds; samples--; *best = fmin(*best, seconds))
+        if (!take_sample(part, count, repeats, &seconds))
             return false;
     return true;
+}
+
+/* NCCL connects at the first collective of each kind, so of each size the best of several counts. */
+static bool measure(Part *part, size_t *count, double *best)
+{
+    double seconds, quick = QUICK_SECONDS * log2(part->size);
+    part->member->doing = "running the first collective";
+    if (!take_best(part, PROBE, 2, 1, &seconds) || !agree(part, &seconds))
+        return false;
+    part->member->doing = "timing the collective";
+    *count = PROBE * (size_t)fmax(fmin(SLOW_SECONDS / seconds, (double)part->usual / PROBE), 1);
+    if (!take_best(part, *count, 2, 1, best))
+        return false;
+    if (seconds >= quick)
+        return true;
+    seconds = *best;
+    if (!agree(part, &seconds))
+        return false;
+    if (seconds >= quick)
+        return true;
+    *count = part->large;
+    return fill(part, *count) && take_best(part, *count, SAMPLES, SAMPLES, best);
 }
 
 static NcclAccount account_of(const Member *member)

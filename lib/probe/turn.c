@@ -6,6 +6,8 @@
 #include "probe/sysroot.h"
 #include "util/text.h"
 
+static Texts held;
+
 static int lock(int command, struct flock *range)
 {
     static int fd = -1;
@@ -22,7 +24,10 @@ static struct flock range_of(const char *gpu)
 bool turn_take(const char *gpu)
 {
     struct flock range = range_of(gpu);
-    return lock(F_OFD_SETLK, &range) == 0 || (errno != EAGAIN && errno != EACCES);
+    bool taken = lock(F_OFD_SETLK, &range) == 0;
+    if (taken)
+        texts_add_once(&held, gpu);
+    return taken || (errno != EAGAIN && errno != EACCES);
 }
 
 bool turn_share(const char *gpu)
@@ -32,8 +37,15 @@ bool turn_share(const char *gpu)
     return lock(F_OFD_SETLKW, &range) == 0;
 }
 
+void turn_share_all(void)
+{
+    EACH (gpu, held)
+        turn_share(gpu);
+}
+
 void turn_give_back_all(void)
 {
+    held = (Texts){0};
     lock(F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
 }
 

@@ -113,7 +113,7 @@ static void hear(void *owner, Worker *worker, const Frame *frame)
         end_survey(crew);
     } else if (worker == crew->gpu && crew->unanswered.count) {
         const char *result = text_copy(frame->body);
-        if (crew->unanswered.at[0] == crew->visit)
+        if (crew->visiting)
             crew->cancelled = worker_end(worker, now() + 2 * crew->comm->deadline->step);
         memmove(crew->unanswered.at, crew->unanswered.at + 1,
                 --crew->unanswered.count * sizeof *crew->unanswered.at);
@@ -226,8 +226,7 @@ static void assign(Agent *agent, Task *task)
         progress->stage(action_in_words(task->action));
     task->view = own_view(crew)->id;
     /* Its context would count as another process in the owner's later tests. */
-    if (task->action == TASK_IPC && !task->preparing && !crew->lists_gpus)
-        crew->visit = task->id;
+    crew->visiting = task->action == TASK_IPC && !task->preparing && !crew->lists_gpus;
     numbers_add(&crew->unanswered, task->id);
     worker_assign(crew->gpu, task);
 }
@@ -288,8 +287,7 @@ Crew *crew_open(const Request *request, Comm *comm, Pool *pool)
                    .request = request,
                    .comm = comm,
                    .pool = pool,
-                   .leader = NOBODY,
-                   .visit = UNKNOWN};
+                   .leader = NOBODY};
     crew->fabric = (FabricHand){.comm = comm, .pool = pool, .settings = &request->settings};
     return crew;
 }

@@ -239,6 +239,7 @@ double leader_advance(Leader *leader)
     if (!leader->conductor.over)
         return next;
     leader->released = true;
+    turn_share_all(); /* with the workers of the fabric tests */
     leader->give_back_at = now() + CONTEXTS_GONE_SECONDS;
     EACH (follower, FOLLOWERS(leader))
         comm_send(leader->comm, follower->address, MESSAGE_RELEASE, "");
