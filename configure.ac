@@ -23,6 +23,7 @@ PKG_CHECK_MODULES([JANSSON], [jansson >= 2.9])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols >= 2.32])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1 hwloc < 3])
 PKG_CHECK_MODULES([LIBELF], [libelf])
+PKG_CHECK_MODULES([COMPRESSION], [zlib libzstd])
 PKG_CHECK_MODULES([INIH], [inih])
 dnl Few nodes have inih installed, and it is tiny, so it is linked statically where that is possible.
 saved_libs=$LIBS

@@ -6,6 +6,7 @@ License:        BSD-3-Clause
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make pkgconfig(jansson) pkgconfig(smartcols) pkgconfig(hwloc) pkgconfig(libelf)
+BuildRequires:  pkgconfig(zlib) pkgconfig(libzstd)
 BuildRequires:  pkgconfig(inih) pkgconfig(pmix) opencl-headers mpich-devel openmpi-devel
 
 # For example: rpmbuild -tb --define 'cuda /usr/local/cuda-12.6' gpumuster-0.1.0.tar.gz

@@ -20,7 +20,7 @@ static void print_picture(FILE *out, const void *subject)
 {
     const Picture *picture = subject;
     const Options *options = picture->options;
-    DeviceList gpus = layout_devices(picture->layout, DEVICE_GPU);
+    DeviceList gpus = layout_slice(layout_gpus_in_order(picture->layout));
     size_t ranks = (size_t)options->ranks;
     size_t each = same(options->gpus_per_rank, "all")
                       ? gpus.count

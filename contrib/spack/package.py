@@ -19,6 +19,8 @@ class Gpumuster(AutotoolsPackage, CudaPackage):
     depends_on("opencl-c-headers", type="build", when="+opencl")
     depends_on("cuda@12:", when="+cuda")
     depends_on("elfutils")
+    depends_on("zlib-api")
+    depends_on("zstd")
     depends_on("hwloc@2.1:")
     depends_on("jansson@2.9:")
     depends_on("libinih")

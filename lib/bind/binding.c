@@ -92,17 +92,28 @@ static void choose_variables(Binding *binding, const Place *place, const Node *n
         APPEND(entries, candidate->entry);
         APPEND(indexes, format("%zu", candidate->index));
     }
-    /* In a variable that holds the grant, an index into that would name a GPU outside it. */
-    if (variable && getenv(variable) && texts_contain(visibility_variables(), variable))
+    /* In a variable that holds the grant, an index into that would name a GPU outside it. So
+     * would one in a variable that overrides or renumbers the one that does. */
+    if (variable && texts_contain(visibility_variables(), variable) &&
+        (getenv(variable) || visibility_inner_in_force(offered->vendor)))
         variable = NULL;
     if (variable && entries.count) {
         APPEND(binding->settings, format("%s=%s", variable, join(indexes, ",")));
         /* The index counts in bus order, which CUDA follows only when told to. */
-        if (!node->views.count && !getenv("CUDA_VISIBLE_DEVICES"))
+        if (offered->vendor == VENDOR_NVIDIA && !node->views.count &&
+            !getenv("CUDA_VISIBLE_DEVICES"))
             APPEND(binding->settings, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
     } else if (!share->keep && entries.count) {
         show_only(binding, place, offered, entries, indexes);
     }
+}
+
+/* Each library has a variable of its own for this, and a wrong one breaks the job. */
+static void name_adapters(Binding *binding, const Layout *layout, const Seat *seat)
+{
+    DeviceList nics = layout_nics_for(layout, seat->gpus);
+    if (nics.count && layout_is_fast_nic(nics.at[0]))
+        APPEND(binding->settings, format("GPUMUSTER_NICS=%s", join(layout_nic_names(nics), ",")));
 }
 
 int binding_choose(Binding *binding, const Place *place, const Settings *settings,
@@ -130,6 +141,7 @@ int binding_choose(Binding *binding, const Place *place, const Settings *setting
     if (!suffices)
         return STATUS_JOB_FAULT;
     choose_variables(binding, place, node, &offered, &share, variable);
+    name_adapters(binding, &node->layout, &share.seat);
     choose_cores(binding, &node->layout, &share);
     return STATUS_PASSED;
 }

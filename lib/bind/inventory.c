@@ -1,5 +1,6 @@
 #include "bind/inventory.h"
 
+#include "model/layout.h"
 #include "model/own.h"
 #include "util/clock.h"
 #include "worker/worker.h"
@@ -60,6 +61,6 @@ Node *inventory_take(Inventory what, const Settings *settings)
         device->kind = device->kind ? device->kind : DEVICE_GPU;
         device->cpus = either(device->cpus, node->layout.cpus);
     }
-    SORT(node->layout.devices, facts_compare);
+    SORT(node->layout.devices, layout_compare_addresses);
     return node;
 }

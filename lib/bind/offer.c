@@ -1,6 +1,7 @@
 #include "bind/offer.h"
 
 #include "bind/inventory.h"
+#include "model/layout.h"
 #include "probe/identity.h"
 #include "probe/visibility.h"
 
@@ -45,6 +46,34 @@ static Offer offer_nvidia(const Node *node)
         else
             break;
     }
+    offered.narrowed = visible && node->gpus.count > offered.listed;
+    return offered;
+}
+
+/* KFD's list, read as ROCm and then HIP would read it. It is empty beside another vendor's GPUs. */
+static Offer offer_amd(const Layout *layout)
+{
+    DeviceList gpus = layout_devices(layout, DEVICE_GPU);
+    size_t count = 0;
+    EACH (gpu, gpus) {
+        if (gpu->vendor != VENDOR_AMD)
+            return (Offer){0};
+        count += gpu->uuids.count;
+    }
+    Texts uuids = {0}, addresses = {0};
+    for (long long number = 0; number < (long long)count; number++) {
+        EACH (gpu, gpus) {
+            if (number >= gpu->index && number < gpu->index + (long long)gpu->uuids.count) {
+                APPEND(uuids, gpu->uuids.at[number - gpu->index]);
+                APPEND(addresses, gpu->pci);
+            }
+        }
+    }
+    Numbers chosen = visibility_choose_for_hip(uuids).positions;
+    Offer offered = {.vendor = count ? VENDOR_AMD : VENDOR_NONE, .narrowed = chosen.count < count};
+    for (size_t i = 0; i < chosen.count; i++)
+        offer(&offered, layout, &(Gpu){.pci = addresses.at[chosen.at[i]]},
+              format("%lld", chosen.at[i]));
     return offered;
 }
 
@@ -60,6 +89,11 @@ static Offer offer_listed(const Node *node)
                   ? id
                   : visibility_entry(gpu->vendor, offered.listed));
     }
+    size_t on_node =
+        offered.vendor ? layout_slice(layout_gpus_of(&node->layout, offered.vendor)).count : 0;
+    offered.narrowed =
+        (on_node > offered.listed || node->gpus.count > offered.listed) &&
+        (getenv(visibility_variable(offered.vendor)) || visibility_inner_in_force(offered.vendor));
     return offered;
 }
 
@@ -74,7 +108,7 @@ static bool cuda_counts_as_nvml(const Node *node)
             !matches(getenv("CUDA_VISIBLE_DEVICES"), "*( )[0-9]*"));
 }
 
-/* NVML is tried first: it takes a fifth of the time that a runtime takes to start. */
+/* NVML and KFD are tried first: NVML takes a fifth of the time that a runtime takes to start. */
 Node *offer_find(const Settings *settings, bool wanted, Offer *offered)
 {
     Backend backend = settings->backend ? settings->backend : BACKEND_AUTO;
@@ -88,6 +122,10 @@ Node *offer_find(const Settings *settings, bool wanted, Offer *offered)
             *offered = offer_nvidia(node);
             return node;
         }
+        *offered =
+            node->gpus.count || backend == BACKEND_CUDA ? (Offer){0} : offer_amd(&node->layout);
+        if (offered->vendor)
+            return node;
     }
     static const Backend runtimes[] = {BACKEND_CUDA, BACKEND_OPENCL};
     for (size_t i = 0; i < COUNT_OF(runtimes) && !offered->listed; i++) {

@@ -14,6 +14,7 @@ typedef struct {
     DeviceList devices; /* Candidates */
     Vendor vendor;
     size_t listed; /* with those that accept no work, which are not offered */
+    bool narrowed; /* a variable hides some of the node's */
 } Offer;
 
 /* Returns the node, with its layout. Unless devices are `wanted`, no GPU driver is asked. */

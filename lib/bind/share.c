@@ -1,7 +1,5 @@
 #include "bind/share.h"
 
-#include "probe/visibility.h"
-
 /* The ranks that choose from the same GPUs as this one. */
 typedef struct {
     size_t ranks, position; /* those that want a GPU; this one's place among them */
@@ -76,8 +74,7 @@ bool share_choose(Share *share, const Place *place, const GpuClaim *claims, cons
 {
     size_t available = offered->devices.count, each = wanted(gpus_per_rank, available);
     /* Flux says neither how many ranks there are, nor that it has given each a GPU of its own. */
-    bool looks_bound = !claims && each && offered->listed == each && node->gpus.count > each &&
-                       getenv(visibility_variable(offered->vendor));
+    bool looks_bound = !claims && each && offered->listed == each && offered->narrowed;
     *share = (Share){.keep = place->facts.gpu_binding || looks_bound, .speaks = true};
     share->own_view = share->keep;
     Company company = {.ranks = 1, .slots = each, .alike = true};

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "check/expect.h"
+#include "model/products.h"
 
 static bool memory_counts(const Subject *subject)
 {
@@ -106,13 +107,40 @@ static const char *shortfall(const Subject *subject, const Test *test, bool *sta
     return format("%s %.1f GB/s against %s", test->name, test->figure(subject) * scale, against);
 }
 
-static ReasonId reason_for_memory(const Subject *subject)
+static ReasonId reason_for_memory(const Subject *subject, bool stated)
 {
-    if (subject->gpu->mps)
+    const Gpu *gpu = subject->gpu;
+    if (gpu->mps)
         return BANDWIDTH_LOW_RATIONED;
-    /* Without NVML nothing says that the GPU was ours alone. */
-    bool watched = subject->gpu->health.read && !subject->gpu->failed_queries.count;
+    /* Without the driver's word nothing says that the GPU was ours alone. */
+    bool watched = gpu->health.read && !gpu->failed_queries.count;
+    /* How much healthy AMD GPUs differ has not been measured. */
+    if (watched && gpu->vendor == VENDOR_AMD && !stated)
+        return BANDWIDTH_LOW_UNLIKE;
     return watched || !subject->node->views.count ? BANDWIDTH_LOW_MEMORY : BANDWIDTH_LOW_UNWATCHED;
+}
+
+/* These GPUs tell no peak, so this is what shows that all of them are slow alike. */
+static void check_published(Judge *judge, const Subject *subject)
+{
+    const Product *product = product_for_speed(subject->gpu);
+    Texts slow = {0};
+    for (const Test *test = tests; product && test->memory && !test->deep; test++) {
+        double published = test->figure == read_rate ? product->read_gbps : product->copy_gbps,
+               own = test->figure(subject);
+        Source source =
+            expect(subject, (Question){test->figure, stated_rate(subject->options, test->minimum)})
+                .source;
+        if (own >= 0 && source != FROM_STATEMENT && source != FROM_BASELINE &&
+            own < THRESHOLD_OF(subject->options, MEMORY_OF_PUBLISHED) * published)
+            APPEND(slow, format("%s %.1f GB/s against %.0f on a healthy %s", test->name, own,
+                                published, product->name));
+    }
+    const char *excuse = excuse_for_slowness(subject, subject->gpu->measured.repeated);
+    if (slow.count && excuse)
+        skip(judge, CHECK_BANDWIDTH, ON_GPU(subject), SKIP_UNLOADED, excuse);
+    else if (slow.count)
+        observe_gpu(judge, BANDWIDTH_LOW_PUBLISHED, subject, "%s", join(slow, "; "));
 }
 
 static void check_rates(Judge *judge, const Subject *subject, bool memory)
@@ -134,7 +162,7 @@ static void check_rates(Judge *judge, const Subject *subject, bool memory)
         return;
     }
     ReasonId transfer = stated ? BANDWIDTH_LOW_MINIMUM : BANDWIDTH_LOW_TRANSFER;
-    observe_gpu(judge, memory ? reason_for_memory(subject) : transfer, subject, "%s",
+    observe_gpu(judge, memory ? reason_for_memory(subject, stated) : transfer, subject, "%s",
                 join(slow, "; "))
         ->retest = only_deep ? CHECK_MEMORY : CHECK_BANDWIDTH;
 }
@@ -184,6 +212,7 @@ static void check_gpu(Judge *judge, const Subject *subject)
                   fmin(measured->read_gbps, measured->copy_gbps)) < 0)
         skip_unmeasured(judge, CHECK_BANDWIDTH, subject);
     check_rates(judge, subject, true);
+    check_published(judge, subject);
     check_rates(judge, subject, false);
     check_together(judge, subject);
 }

@@ -32,6 +32,7 @@ static void prepare_snapshot(Judge *judge)
         SORT(node->incidents, facts_compare);
         EACH (gpu, node->gpus)
             gpu->excluded = !gpu_is_selected(gpu, options);
+        gpu_mark_tiles(node->gpus);
         ranks_assume_gpus(node, ranks_map(node, options));
     }
     if (snapshot->nodes.count)
@@ -80,11 +81,12 @@ static void apply_site(const Judge *judge, Observation *seen)
 Judge *judge_snapshot(Snapshot *snapshot)
 {
     static void (*const rules[])(Judge *) = {
-        check_counts, check_mapping,    check_devices,   check_health,     check_load,
-        check_links,  check_bandwidth,  check_apps,      check_deep,       check_peers,
-        check_launch, check_network,    check_placement, check_affinity,   check_rdma,
-        check_memory, check_xids,       check_nvlinks,   check_statements, check_fleet,
-        check_roster, check_completion, check_standing,
+        check_counts,   check_mapping,   check_devices,   check_health,     check_load,
+        check_links,    check_bandwidth, check_apps,      check_deep,       check_peers,
+        check_launch,   check_network,   check_placement, check_affinity,   check_rdma,
+        check_memory,   check_xids,      check_nvlinks,   check_statements, check_fleet,
+        check_lost,     check_amd,       check_hip_code,  check_roster,     check_completion,
+        check_standing,
     };
     Judge *judge = allocate(sizeof *judge);
     judge->snapshot = snapshot;

@@ -50,6 +50,19 @@ static bool is_short_of(const Node *node, long long expected)
     return !could_be_hidden(node);
 }
 
+/* The site file counts whole GPUs. A multiple of those that the node has may be meant as a number
+ * of partitions or tiles. */
+static bool lacks_sliced_gpus(const Node *node, long long visible)
+{
+    const Gpu *first = node->gpus.count ? node->gpus.at[0] : NULL;
+    long long stated = site_statement(node, NULL).gpus, whole = 0;
+    if (!first || !first->slice || !first->model)
+        return false;
+    EACH (gpu, node->bus)
+        whole += same(gpu->model, first->model);
+    return whole && whole < stated && stated % whole && stated != visible;
+}
+
 static bool wants_gpus(const Node *node)
 {
     EACH (rank, node->ranks)
@@ -77,69 +90,6 @@ static void describe_count(Observation *seen, const Node *node)
     seen->check = CHECK_NUMBER;
 }
 
-static void report_lost(Judge *judge, const Node *node, const char *pci, long long index,
-                        const char *how)
-{
-    Gpu *gpu = NEW(Gpu);
-    gpu->id = either(pci, "of unknown address");
-    gpu->pci = pci;
-    gpu->index = index;
-    if (!gpu_is_selected(gpu, options_of(judge, node)))
-        return;
-    const BusGpu *on_bus = FIND(node->bus, pci);
-    observe_gpu(judge, GPU_LOST_UNREACHABLE, &(Subject){.node = node, .gpu = gpu}, "%s%s", how,
-                on_bus && on_bus->xids.count ? format("; Xid %s", join(on_bus->xids, ", ")) : "")
-        ->retest = pci ? CHECK_HEALTH : CHECK_NUMBER;
-}
-
-static bool like_gpu_works(const Node *node, const BusGpu *lost)
-{
-    EACH (gpu, node->bus)
-        if (same(gpu->model, lost->model) && gpu->driver && !same(gpu->driver, "vfio-pci"))
-            return true;
-    return false;
-}
-
-/* The view that may open the most GPUs knows best which of them answer. */
-static const View *widest_view(const Node *node)
-{
-    const View *widest = NULL;
-    EACH (view, node->views)
-        if (view->nvml_status == 0 && (!widest || view->answering.count + view->lost.count >
-                                                      widest->answering.count + widest->lost.count))
-            widest = view;
-    return widest;
-}
-
-static void check_lost(Judge *judge, const Node *node)
-{
-    const View *view = widest_view(node);
-    Texts bound = {0}, silent = {0};
-    EACH (gpu, node->bus) {
-        if (!gpu->driver && like_gpu_works(node, gpu))
-            report_lost(judge, node, gpu->pci, UNKNOWN,
-                        "it is on the bus, and the driver did not take it");
-        if (same(gpu->driver, "nvidia")) {
-            APPEND(bound, gpu->pci);
-            if (view && !texts_contain(view->answering, gpu->pci))
-                APPEND(silent, gpu->pci);
-        }
-    }
-    /* The driver opens several files for each GPU. */
-    if (!view || (view->open_files >= 0 && view_tight_limit(view, options_of(judge, node))))
-        return;
-    bool sees_all = !view->container && !view->confined && !view->failed_queries.count &&
-                    view->device_files >= (long long)bound.count;
-    for (size_t i = 0; i < view->lost.count; i++) {
-        const char *entry = view->lost.at[i], *error = strchr(entry, '=');
-        report_lost(judge, node, silent.count == view->lost.count ? silent.at[i] : NULL,
-                    parse_count(text_slice(entry, strcspn(entry, "="))), error ? error + 1 : entry);
-    }
-    if (!view->lost.count && sees_all)
-        EACH (pci, silent)
-            report_lost(judge, node, pci, UNKNOWN, "the driver holds it, and does not list it");
-}
-
 static void check_expected(Judge *judge, const Node *node)
 {
     const char *source;
@@ -151,7 +101,8 @@ static void check_expected(Judge *judge, const Node *node)
         visible += !gpu->unlisted;
     ReasonId reason = visible < expected ? GPU_COUNT_FEWER : GPU_COUNT_MORE;
     const char *who = visible < expected ? "The job sees fewer" : "The job sees more";
-    if (is_short_of(node, expected)) {
+    if (is_short_of(node, expected) ||
+        (options_of(judge, node)->gpus_per_node < 0 && lacks_sliced_gpus(node, visible))) {
         reason = GPU_COUNT_ABSENT;
         who = "The node has fewer";
     } else if (visible == expected ||
@@ -201,21 +152,16 @@ static void check_numbered(Judge *judge, const Node *node)
 static void check_named(Judge *judge, const Node *node)
 {
     Texts entries = words(node->gpus.count ? options_of(judge, node)->gpus : NULL, ", ");
-    EACH (entry, entries) {
-        bool found = false;
-        EACH (gpu, node->gpus)
-            found |= gpu_is_named(gpu, entry);
-        if (!found)
+    EACH (entry, entries)
+        if (!gpu_find_named(node->gpus, entry))
             add_evidence(observe(judge, GPU_COUNT_NAMED, node), node, "nothing matches '%s'",
                          entry);
-    }
 }
 
 void check_counts(Judge *judge)
 {
     EACH (node, judge->snapshot->nodes) {
         const char *source;
-        check_lost(judge, node);
         skip(judge, CHECK_NUMBER, ON_NODE(node), SKIP_NOT_ASKED, NULL);
         if (was_counted(node)) {
             check_expected(judge, node);

@@ -83,6 +83,26 @@ static Observation *module_missing(const Scene *scene)
     return finding;
 }
 
+/* A node's VGA adapter may well be left without a driver. */
+static Observation *other_module_missing(const Scene *scene)
+{
+    const Node *node = scene->node;
+    Observation *finding = NULL;
+    EACH (gpu, node->bus)
+        if (gpu->headless && gpu->driver && !same(gpu->driver, "vfio-pci"))
+            return NULL;
+    EACH (gpu, node->bus) {
+        if (!gpu->headless || gpu->driver || !gpu->vendor || has_nvidia(scene))
+            continue;
+        if (!finding)
+            finding = observe_as(scene->judge, DRIVER_MISSING_MODULE, node,
+                                 "The node has GPUs, and no kernel driver holds any of them.");
+        add_evidence(finding, node, "%s is an %s GPU without a driver", gpu->pci,
+                     NAME_OF(Vendor, gpu->vendor));
+    }
+    return finding;
+}
+
 static Observation *build_unfit(const Scene *scene)
 {
     const View *view = scene->view;
@@ -190,12 +210,25 @@ static Observation *access_denied(const Scene *scene)
         if (matches(file, "/dev/@(nvidiactl|nvidia-uvm|kfd)") ||
             (view->device_files <= 0 && matches(file, has_nvidia(scene) ? "/dev/nvidia*" : "*")))
             APPEND(denied, file);
-    if (!denied.count || (!has_nvidia(scene) && !on_bus(scene->node, VENDOR_NONE, NULL)))
+    /* A variable can only hide GPUs that may be opened. */
+    if (!denied.count || view->void_entry ||
+        (!has_nvidia(scene) && !on_bus(scene->node, VENDOR_NONE, NULL)))
         return NULL;
     Observation *finding = observe(scene->judge, DEVICE_DENIED_FILES, scene->node);
     add_evidence(finding, scene->node, "denied: %s", join(denied, ", "));
     if (view_variable(view, "SLURM_JOB_ID"))
         finding->fix = "Request GPUs for the job and the step: --gpus-per-task=1 or --gres=gpu:N.";
+    Texts groups = {0};
+    EACH (file, denied) {
+        Texts owner = words(texts_lookup(view->denied_by_mode, file), " ");
+        if (owner.count != 2)
+            continue;
+        add_evidence(finding, scene->node, "%s has group %s and mode %s", file, owner.at[0],
+                     owner.at[1]);
+        texts_add_once(&groups, owner.at[0]);
+        finding->fix = format("Have the user added to the group %s, or the files' mode changed.",
+                              join(groups, " and "));
+    }
     return finding;
 }
 
@@ -247,30 +280,67 @@ static Observation *report_hidden(const Scene *scene, const char *name, const ch
     return finding;
 }
 
+static Observation *report_void_entry(const Scene *scene)
+{
+    const View *view = scene->view;
+    const char *name = text_slice(view->void_entry, strcspn(view->void_entry, "=")),
+               *outer = vendor_kinds[VENDOR_AMD].outer_variable,
+               *value = either(view_variable(view, name), "");
+    Observation *finding = observe_as(
+        scene->judge, view->gpus.count ? GPU_HIDDEN_SOME : GPU_HIDDEN_ALL, scene->node, "%s %s.",
+        name, view->gpus.count ? "names GPUs that ROCm does not show" : "hides every GPU");
+    if (*value)
+        add_evidence(finding, scene->node, "%s='%s': the list ends at the entry '%s'", name, value,
+                     view->void_entry + strlen(name) + (view->void_entry[strlen(name)] == '='));
+    else
+        add_evidence(finding, scene->node, "%s='' is set and empty, which means no GPU", name);
+    if (!same(name, outer) && view_variable(view, outer)) {
+        add_evidence(finding, scene->node, "it counts from 0 within %s='%s'", outer,
+                     view_variable(view, outer));
+        finding->fix = format("Set only one of the two. In Slurm's gres.conf, Flags=amd_gpu_env "
+                              "sets only %s.",
+                              outer);
+    }
+    return finding;
+}
+
+/* Where the worker could not tell which entry is at fault, every variable is quoted. */
+static Observation *hidden_from_opencl(const Scene *scene, Vendor vendor)
+{
+    const VendorKind *kind = &vendor_kinds[vendor];
+    Texts variables = words(kind->inner_variables, " ");
+    APPEND(variables, kind->outer_variable);
+    Observation *finding = NULL;
+    EACH (gpu, scene->node->gpus)
+        if (gpu->unlisted && gpu->vendor == vendor)
+            return NULL; /* the variables leave it, so the fault is the runtime's */
+    EACH (name, variables) {
+        const char *value = view_variable(scene->view, name);
+        if (!value || !on_bus(scene->node, vendor, NULL) || (kind->is_mask && !*value))
+            continue;
+        if (finding)
+            add_evidence(finding, scene->node, "%s='%s' is set too", name, value);
+        else
+            finding = report_hidden(scene, name, value);
+    }
+    return finding;
+}
+
 static Observation *all_hidden(const Scene *scene)
 {
-    /* Of AMD's, the first two count within what the third leaves. */
-    static const char *const variables[] = {"GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES",
-                                            "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"};
     const View *view = scene->view;
     const char *value = view_variable(view, "CUDA_VISIBLE_DEVICES");
     bool no_device = view->error_code == CUDA_NO_DEVICE ||
                      view->error_code == CUDA_INVALID_DEVICE || view->error_code < 0;
+    if (view->void_entry)
+        return report_void_entry(scene);
     if (value && no_device &&
         (has_nvidia(scene) || (view->driver_cuda > 0 && !scene->node->bus_read)))
         return report_hidden(scene, "CUDA_VISIBLE_DEVICES", value);
-    Observation *finding = NULL;
-    for (size_t i = 0; i < COUNT_OF(variables) && view->backend == BACKEND_OPENCL; i++) {
-        value = view_variable(view, variables[i]);
-        if (!value ||
-            !on_bus(scene->node, starts_with(variables[i], "ZE") ? VENDOR_INTEL : VENDOR_AMD, NULL))
-            continue;
-        if (finding)
-            add_evidence(finding, scene->node, "%s='%s' is set too", variables[i], value);
-        else
-            finding = report_hidden(scene, variables[i], value);
-    }
-    return finding;
+    if (view->backend != BACKEND_OPENCL)
+        return NULL;
+    Observation *finding = hidden_from_opencl(scene, VENDOR_AMD);
+    return finding ? finding : hidden_from_opencl(scene, VENDOR_INTEL);
 }
 
 static Observation *other_vendor(const Scene *scene)
@@ -328,8 +398,9 @@ static Observation *unexplained(const Scene *scene)
 static Observation *diagnose_absence(const Scene *scene)
 {
     static Diagnosis *const causes[] = {
-        stub_loaded,  module_missing, too_limited, build_unfit, versions_differ, library_absent,
-        service_down, access_denied,  uvm_absent,  all_hidden,  other_vendor,    unexplained};
+        stub_loaded,     module_missing, other_module_missing, too_limited,   build_unfit,
+        versions_differ, library_absent, service_down,         access_denied, uvm_absent,
+        all_hidden,      other_vendor,   unexplained};
     Observation *finding = NULL;
     for (size_t i = 0; !finding && i < COUNT_OF(causes); i++)
         finding = causes[i](scene);
@@ -355,6 +426,8 @@ static Observation *examine_working(const Scene *scene)
     /* Where OpenCL took over, the code is that of the attempt with CUDA. */
     if (view->error && (view->backend != BACKEND_OPENCL || view->error_code < 0))
         add_ranks_of_view(report_list_error(scene), node, view);
+    if (view->void_entry)
+        return report_void_entry(scene);
     const char *visible = view_variable(view, "CUDA_VISIBLE_DEVICES");
     return visible && view->backend == BACKEND_CUDA
                ? report_hidden(scene, "CUDA_VISIBLE_DEVICES", visible)

@@ -24,6 +24,19 @@ static const char *vbios_of(const Node *node)
     return in_order(versions);
 }
 
+static const char *partitions_of(const Node *node)
+{
+    Texts modes = {0};
+    EACH (gpu, node->gpus)
+        texts_add_once(&modes, gpu->partition_mode);
+    return in_order(modes);
+}
+
+static const char *amdgpu_of(const Node *node)
+{
+    return node->amdgpu_version;
+}
+
 static const char *firmware_of(const Node *node)
 {
     Texts versions = {0};
@@ -52,7 +65,9 @@ static const char *gpu_count_of(const Node *node)
 
 static const char *model_of(const Node *node)
 {
-    return node->gpus.count && !node->gpus.at[0]->slice ? node->gpus.at[0]->name : NULL;
+    /* A MIG slice is named for its size, and a partition or a tile for its GPU. */
+    const Gpu *gpu = node->gpus.count ? node->gpus.at[0] : NULL;
+    return gpu && (!gpu->slice || gpu->model) ? gpu->name : NULL;
 }
 
 const Group *usual_value(const Groups *values)
@@ -114,7 +129,7 @@ static void check_model(Judge *judge, const Node *node, const Gpu *gpu, const No
     const Gpu *like = NULL;
     if (baseline)
         EACH (good, baseline->gpus)
-            if (same(good->name, gpu->name) && (!like || same(good->vbios, gpu->vbios)))
+            if (gpu_is_like(gpu, good) && (!like || same(good->vbios, gpu->vbios)))
                 like = good;
     if (!like) {
         if (!gpu->slice && gpu->name && !site_statement(node, gpu).model)
@@ -164,8 +179,10 @@ void check_fleet(Judge *judge)
             groups_add(&models, model_of(node), node);
     }
     report_minority(judge, &unpinned, driver_of, DRIVER_DRIFT_NODES);
+    report_minority(judge, &unpinned, amdgpu_of, DRIVER_DRIFT_NODES);
     EACH (like, models) {
         report_minority(judge, like, vbios_of, NODE_DIFFERS_VBIOS);
+        report_minority(judge, like, partitions_of, NODE_DIFFERS_PARTITIONS);
         report_minority(judge, like, firmware_of, NODE_DIFFERS_FIRMWARE);
         if (snapshot->options.gpus_per_node < 0)
             report_minority(judge, like, gpu_count_of, NODE_DIFFERS_GPUS);

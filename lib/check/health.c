@@ -57,7 +57,9 @@ static void check_use(Judge *judge, const Subject *subject)
     else if (gpu->compute_mode == MODE_PROHIBITED)
         observe_gpu(judge, COMPUTE_MODE_NO_WORK, subject, "the compute mode is prohibited");
     if (gpu->unlisted && runtime_started(subject->node))
-        observe_gpu(judge, GPU_LOST_UNLISTED, subject, "NVML has it, and CUDA does not");
+        observe_gpu(judge, GPU_LOST_UNLISTED, subject, "%s",
+                    gpu->vendor == VENDOR_AMD ? "KFD has it, and OpenCL does not"
+                                              : "NVML has it, and CUDA does not");
     if (gpu->leftovers.count)
         observe_gpu(judge, GPU_BUSY_LEFTOVER, subject, "job %lld left process %s",
                     subject->options->ended_job, join(gpu->leftovers, ", "));
@@ -89,7 +91,9 @@ static void cover_health(Judge *judge, const Subject *subject)
                         : ""));
     if (gpu->cpu || (!health->read && gpu->vendor && gpu->vendor != VENDOR_NVIDIA))
         skip(judge, CHECK_HEALTH, where, gpu->cpu ? SKIP_NOT_APPLICABLE : SKIP_UNSEEN,
-             "only NVIDIA's driver is asked for a GPU's health");
+             gpu->vendor == VENDOR_AMD
+                 ? "amdgpu's files for the GPU were not read"
+                 : "only NVIDIA's and AMD's drivers are asked for a GPU's health");
     else if (!health->read)
         skip(judge, CHECK_HEALTH, where, SKIP_COULD_NOT, why_unread(subject));
     else if (health->ecc_uncorrected >= 0 || condition_of(gpu).recovery ||

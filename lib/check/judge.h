@@ -136,7 +136,7 @@ void collect_subjects(Judge *judge);
 const Node *baseline_of(const Judge *judge, const Node *node);
 /* expect.c: the upper quartile of `count` values, which it sorts. Faults only lower a figure. */
 double upper_quartile(double *values, size_t count);
-/* Whether the device has a speed of its own: a CPU and a slice have none. */
+/* Whether the device has a speed of its own: a CPU and a slice have none, but a tile has. */
 bool has_own_speed(const Gpu *gpu);
 /* Why a low reading would not count against the GPU; NULL if it would. */
 const char *excuse_for_slowness(const Subject *subject, bool repeated);
@@ -170,6 +170,9 @@ bool is_behind_switch(const Node *node, const Gpu *gpu);
 
 /* The families of rules. Their order does not matter. */
 void check_counts(Judge *judge);
+void check_lost(Judge *judge);
+void check_amd(Judge *judge);
+void check_hip_code(Judge *judge);
 void check_mapping(Judge *judge);
 void check_devices(Judge *judge);
 void check_health(Judge *judge);

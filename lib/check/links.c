@@ -53,6 +53,11 @@ static const Hop *fewest_lanes(HopList links)
     return fewest;
 }
 
+static HopList idle_links(const BusGpu *gpu)
+{
+    return gpu_outer_links(gpu->vendor, gpu->links);
+}
+
 /* In a virtual machine sysfs may show a made-up link, while the GPU knows its real one. */
 static const Hop *idle_link(const Node *node, const Gpu *gpu, Hop *own)
 {
@@ -60,9 +65,9 @@ static const Hop *idle_link(const Node *node, const Gpu *gpu, Hop *own)
     long long width = gpu->health.pcie_width;
     if (gpu->coherent || gpu->cpu)
         return NULL;
-    if (on_bus && on_bus->links.count &&
-        (width > 0 ? on_bus->links.at[0]->width == width : !node->virtual_machine))
-        return fewest_lanes(on_bus->links);
+    HopList links = on_bus ? idle_links(on_bus) : (HopList){0};
+    if (links.count && (width > 0 ? links.at[0]->width == width : !node->virtual_machine))
+        return fewest_lanes(links);
     *own = (Hop){gpu->pci, NULL, UNKNOWN, width, UNKNOWN, gpu->health.max_pcie_width};
     return width > 0 ? own : NULL;
 }
@@ -70,7 +75,7 @@ static const Hop *idle_link(const Node *node, const Gpu *gpu, Hop *own)
 static double lanes(const Subject *subject)
 {
     Hop own;
-    const Hop *hop = link_rate(subject) > 0 ? fewest_lanes(subject->gpu->measured.links)
+    const Hop *hop = link_rate(subject) > 0 ? fewest_lanes(gpu_links(subject->gpu))
                                             : idle_link(subject->node, subject->gpu, &own);
     return hop ? (double)hop->width : UNKNOWN;
 }
@@ -86,8 +91,8 @@ static Expected expected_lanes(const Subject *subject)
     double *widths = allocate(subject->node->bus.count * sizeof *widths);
     size_t count = 0;
     EACH (gpu, subject->node->bus)
-        if (gpu->links.count && same(gpu->model, own->model))
-            widths[count++] = (double)fewest_lanes(gpu->links)->width;
+        if (idle_links(gpu).count && same(gpu->model, own->model))
+            widths[count++] = (double)fewest_lanes(idle_links(gpu))->width;
     return count > 1 ? (Expected){FROM_SIBLINGS, upper_quartile(widths, count), count - 1}
                      : expected;
 }
@@ -115,7 +120,7 @@ static bool check_lanes(Judge *judge, const Subject *subject, const Hop *hop, bo
 /* Whether the site file has settled the matter. */
 static bool check_stated(Judge *judge, const Subject *subject)
 {
-    HopList links = subject->gpu->measured.links;
+    HopList links = gpu_links(subject->gpu);
     long long generation = subject->stated->pcie_generation;
     bool has_width = subject->stated->pcie_width >= 0;
     if (has_width && check_lanes(judge, subject, fewest_lanes(links), true))
@@ -154,7 +159,7 @@ static void check_loaded(Judge *judge, const Subject *subject)
     } else if (below_usual && same_slot) {
         observe_hop(judge, NODE_DIFFERS_SLOT, subject, hop, peers_link(subject, usual));
     } else if (below_ends &&
-               !check_lanes(judge, subject, fewest_lanes(subject->gpu->measured.links), true)) {
+               !check_lanes(judge, subject, fewest_lanes(gpu_links(subject->gpu)), true)) {
         bool far = rate <= THRESHOLD_OF(subject->options, LINK_FAR_BELOW) * supported_rate(hop) &&
                    !same_slot;
         observe_gpu(judge, far ? PCIE_DEGRADED_FAR_BELOW : PCIE_DEGRADED_BELOW, subject,

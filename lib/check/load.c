@@ -104,7 +104,8 @@ static void check_error(Judge *judge, const Subject *subject)
         seen = format("%s; %s", limit, seen);
     } else if (gpu->no_context && gpu->mps) {
         reason = DRIVER_ERROR_MPS;
-    } else if (gpu->no_context && gpu->health.read && !gpu->failed_queries.count) {
+    } else if (gpu->no_context && gpu->health.read && !gpu->failed_queries.count &&
+               gpu->vendor != VENDOR_AMD) {
         reason = DRIVER_ERROR_NO_CONTEXT;
     }
     Observation *observation = observe_gpu(judge, reason, subject, "%s", seen);

@@ -4,7 +4,11 @@
 static void check_errors(Judge *judge, const Subject *subject)
 {
     const Health *health = &subject->gpu->health;
-    if (health->ecc_uncorrected > 0)
+    if (health->ecc_uncorrected > 0 && subject->gpu->error_blocks.count)
+        observe_gpu(judge, ECC_ERRORS_IN_BLOCK, subject, "%s (%s)",
+                    counted(health->ecc_uncorrected, "error"),
+                    join(subject->gpu->error_blocks, ", "));
+    else if (health->ecc_uncorrected > 0)
         observe_gpu(judge, ECC_ERRORS_UNCORRECTED, subject, "%s",
                     counted(health->ecc_uncorrected, "error"));
     if (health->sram_worn)
@@ -34,6 +38,8 @@ static void check_repairs(Judge *judge, const Subject *subject)
     else if (health->rows_remapped > 0)
         observe_gpu(judge, MEMORY_REMAP_REPAIRED, subject, "%s",
                     counted(health->rows_remapped, "row"));
+    if (subject->gpu->vendor == VENDOR_AMD) /* its pages are smaller: see amd.c */
+        return;
     if (health->pages_retired > 0 && (double)health->pages_retired >= pages)
         observe_gpu(judge, MEMORY_REMAP_WORN, subject, "%lld retired pages; the limit is %.0f",
                     health->pages_retired, pages);

@@ -58,7 +58,7 @@ static void check_count(Judge *judge, const Subject *subject)
 {
     const Gpu *gpu = subject->gpu;
     /* The links are trained as the GPU joins. */
-    if (condition_of(gpu).fabric == FABRIC_JOINING)
+    if (condition_of(gpu).fabric == FABRIC_JOINING || gpu->vendor == VENDOR_AMD)
         return;
     double stated = (double)subject->stated->nvlinks;
     if (stated > 0 && gpu->health.read && gpu->health.nvlinks_active < 0 && !gpu->slice &&

@@ -13,6 +13,12 @@ static bool is_allowed(const char *driver, Texts entries)
     return false;
 }
 
+/* An AMD GPU may also be stated by its target, with or without features. */
+static bool is_target(const Gpu *gpu, const char *model)
+{
+    return gpu->target && (strcasestr(gpu->target, model) || starts_with(model, gpu->target));
+}
+
 static void check_network_rate(Judge *judge, const Node *node)
 {
     double best = UNKNOWN, least = stated_rate(options_of(judge, node), THRESHOLD_MIN_NETWORK_GBPS);
@@ -37,7 +43,8 @@ void check_statements(Judge *judge)
     }
     EACH (subject, judge->subjects) {
         const char *name = subject->gpu->name, *model = subject->stated->model;
-        if (model && name && !subject->gpu->cpu && !strcasestr(name, model))
+        if (model && name && !subject->gpu->cpu && !strcasestr(name, model) &&
+            !is_target(subject->gpu, model))
             observe_gpu(judge, NODE_DIFFERS_STATED_MODEL, subject, "%s, against %s", name, model);
     }
 }

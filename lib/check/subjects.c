@@ -49,7 +49,7 @@ const Node *baseline_of(const Judge *judge, const Node *node)
         /* A node that has lost every GPU can only be matched when there is no choice. */
         int score = !node->gpus.count && baselines->count == 1;
         if (node->gpus.count && baseline->gpus.count &&
-            same(node->gpus.at[0]->name, baseline->gpus.at[0]->name))
+            gpu_is_like(node->gpus.at[0], baseline->gpus.at[0]))
             score = 1 + 4 * (node->gpus.count == baseline->gpus.count) +
                     2 * same(baseline->gpus.at[0]->pci, node->gpus.at[0]->pci) +
                     gpu_was_measured(baseline->gpus.at[0]);
@@ -67,7 +67,7 @@ static const Gpu *counterpart(const Node *baseline, const Gpu *gpu)
     const Gpu *found = NULL;
     if (baseline)
         EACH (other, baseline->gpus)
-            if (same(other->name, gpu->name) &&
+            if (gpu_is_like(gpu, other) &&
                 (!found || same(other->pci, gpu->pci) ||
                  (!same(found->pci, gpu->pci) &&
                   gpu_link_limit_gbps(other) < gpu_link_limit_gbps(found))))
@@ -96,9 +96,12 @@ static void join_groups(Peerage *peerage, Subject *subject)
     subject->namesakes = groups_add(&peerage->namesakes, either(gpu->name, ""), subject);
     /* Memory is counted in GiB: drivers reserve a little more or less of it. */
     char key[512];
-    int length = snprintf(key, sizeof key, "%.200s %d %lld %lld %lld %d%d", either(gpu->name, ""),
-                          is_through_opencl(subject->node), (gpu->memory_bytes + (1 << 29)) >> 30,
-                          gpu->memory_clock_khz, gpu->memory_bus_bits, gpu->slice, gpu->coherent);
+    /* Models of one AMD target differ in their compute units. */
+    long long units = gpu->vendor == VENDOR_AMD ? gpu->multiprocessors : UNKNOWN;
+    int length =
+        snprintf(key, sizeof key, "%.200s %lld %d %lld %lld %lld %d%d", either(gpu->name, ""),
+                 units, is_through_opencl(subject->node), (gpu->memory_bytes + (1 << 29)) >> 30,
+                 gpu->memory_clock_khz, gpu->memory_bus_bits, gpu->slice, gpu->coherent);
     subject->model = join_group(&peerage->models, key, subject);
     snprintf(key + length, sizeof key - (size_t)length, " %.64s", either(gpu->pci, gpu->id));
     subject->position = join_group(&peerage->positions, key, subject);
@@ -147,7 +150,7 @@ void collect_subjects(Judge *judge)
 
 bool has_own_speed(const Gpu *gpu)
 {
-    return !gpu->cpu && !gpu->slice;
+    return gpu_has_own_memory(gpu);
 }
 
 const char *excuse_for_slowness(const Subject *subject, bool repeated)

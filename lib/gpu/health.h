@@ -1,5 +1,6 @@
 /* What the driver knows of each GPU, beside the runtime and without load. For NVIDIA it comes from
- * NVML, in a child of the GPU worker, so that NVML and CUDA start at once. */
+ * NVML, in a child of the GPU worker, so that NVML and CUDA start at once. For AMD it comes from
+ * sysfs. */
 #pragma once
 
 #include "model/facts.h"
@@ -20,3 +21,14 @@ void health_read_use(Gpu *gpu);
 void health_watch(Gpu *gpu);
 /* After a long test: reads the error counts again, and sees whether it was disturbed. */
 void health_check_memory(Gpu *gpu);
+
+/* One vendor's part in each of those. Any may be NULL. */
+typedef struct {
+    void (*start)(const Settings *settings);
+    void (*complete)(View *view, GpuList *gpus);
+    void (*identify)(Node *node, bool with_links);
+    void (*observe)(Gpu *gpu);
+    void (*read_use)(Gpu *gpu);
+    void (*watch)(Gpu *gpu);
+    void (*check_memory)(Gpu *gpu);
+} HealthSource;

@@ -17,6 +17,7 @@
     F(INT, driver_cuda, "the CUDA version that the driver library serves, as 1000 x major + 10 x minor") \
     F(INT, runtime_cuda, "the CUDA version that gpumuster was built with") \
     F(FLAG, no_opencl, "OpenCL was tried, and there is no loader") \
+    F(TEXT, void_entry, "NAME=ENTRY, where one of AMD's variables ends at an entry that names no GPU") \
     F(TEXTS, cpu_devices, "OpenCL devices that were left out for not being GPUs") \
     F(TEXT, driver_library, "the libcuda.so.1 that was loaded") \
     F(TEXT, driver_entry, "the folder in which the loader found it") \
@@ -27,9 +28,10 @@
     F(TEXTS, answering, "PCI addresses of the GPUs that answer NVML") \
     F(TEXTS, answering_ids, "their UUIDs") \
     F(TEXTS, lost, "NVML's error for each GPU that it counts and cannot reach, as INDEX=ERROR") \
-    F(FLAG, confined, "NVML was refused access to some GPU") \
+    F(FLAG, confined, "the driver refused it access to some GPU") \
     F(INT, device_files, "how many /dev/nvidiaN this view may open") \
     F(TEXTS, denied, "device files that exist and may not be opened") \
+    F(TEXTS, denied_by_mode, "those that their mode denies, as FILE=GROUP MODE") \
     F(FLAG, uvm_missing, "/dev/nvidia-uvm does not exist") \
     F(FLAG, mps, "an MPS control pipe exists") \
     F(INT, open_files, "the limit on open files, if it is under 1024") \
@@ -71,8 +73,8 @@
     F(TEXT, unused_at, "a folder off the search path that has it")
 
 #define CODE_FIELDS(F, R) \
-    F(TEXT, path, "a file that holds CUDA device code") \
-    F(TEXTS, targets, "sm_NN for machine code and compute_NN for PTX") \
+    F(TEXT, path, "a file that holds device code") \
+    F(TEXTS, targets, "sm_NN for machine code and compute_NN for PTX; in hip_code, as gfx90a:xnack-") \
     F(INT, toolkit, "the CUDA version that wrote its PTX") \
     F(FLAG, unreadable, "some of it is in a form that gpumuster does not know")
 
@@ -86,6 +88,7 @@
     F(TEXTS, unresolved, "symbol versions and symbols that no library provides") \
     F(INT, cuda_runtime, "the CUDA version that it needs") \
     R(LIST, Library, libraries, "all that it loads at start") \
+    R(LIST, Code, hip_code, "its device code for AMD's GPUs") \
     R(LIST, Code, code, "its device code")
 
 #define RANK_FIELDS(F, R) \
@@ -141,10 +144,16 @@
     F(TEXT, model, "PCI vendor and device id") \
     F(TEXT, name, "the model of a GPU, or the interface of a NIC") \
     F(FLAG, rdma, "an RDMA adapter") \
+    F(TEXT, network, "Slingshot or EFA, for an adapter of theirs") \
+    F(INT, index, "a GPU's number in its vendor's runtime, or that of its first slice") \
+    F(INT, slices, "the partitions or tiles that the runtime shows in its place") \
+    F(TEXTS, uuids, "ROCm's UUID for it or for each slice, empty where it has none; for topo only") \
     F(TEXT, cpus, "the CPUs near it") \
     F(INT, numa, "the NUMA node near it, where there is exactly one") \
     F(INT, package, "the package near it, where there is exactly one") \
     F(TEXTS, bridges, "the host bridge and then each PCI bridge down to it") \
+    F(TEXTS, xgmi, "the GPUs that it reaches over xGMI") \
+    F(TEXTS, xe_links, "those that it reaches over Xe Link") \
     F(TEXTS, nvlinks, "NVLink peers, as PCI=LINKS or switch=LINKS")
 
 #define DOMAIN_FIELDS(F, R) \

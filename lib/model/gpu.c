@@ -13,10 +13,24 @@ double link_limit_gbps(long long generation, long long width)
     return lane_gbps[generation - 1] * (double)width;
 }
 
+HopList gpu_outer_links(Vendor vendor, HopList links)
+{
+    if (vendor == VENDOR_INTEL && links.count && links.at[0]->max_generation == 1 &&
+        links.at[0]->max_width == 1)
+        return (HopList){links.at + 1, links.count - 1};
+    return links;
+}
+
+HopList gpu_links(const Gpu *gpu)
+{
+    return gpu_outer_links(gpu->vendor, gpu->measured.links);
+}
+
 const Hop *gpu_narrowest_link(const Gpu *gpu)
 {
     const Hop *narrowest = NULL;
-    EACH (hop, gpu->measured.links) {
+    HopList links = gpu_links(gpu);
+    EACH (hop, links) {
         double limit = link_limit_gbps(hop->generation, hop->width);
         if (limit > 0 &&
             (!narrowest || limit < link_limit_gbps(narrowest->generation, narrowest->width)))
@@ -67,6 +81,33 @@ bool gpu_is_named(const Gpu *gpu, const char *entry)
            (matches(entry, "@(GPU|MIG)-?*") && starts_with(gpu->id, entry));
 }
 
+const Gpu *gpu_find_named(GpuList gpus, const char *entry)
+{
+    EACH (gpu, gpus)
+        if (gpu_is_named(gpu, entry))
+            return gpu;
+    return NULL;
+}
+
+bool gpu_is_like(const Gpu *gpu, const Gpu *earlier)
+{
+    return same(gpu->name, earlier->name) ||
+           (gpu->target && starts_with(earlier->name, gpu->target));
+}
+
+bool gpu_has_own_memory(const Gpu *gpu)
+{
+    return !gpu->cpu && (!gpu->slice || gpu->vendor == VENDOR_INTEL);
+}
+
+void gpu_mark_tiles(GpuList gpus)
+{
+    EACH (gpu, gpus)
+        if (gpu->vendor == VENDOR_INTEL && gpu->pci)
+            EACH (other, gpus)
+                gpu->slice |= other != gpu && same(other->pci, gpu->pci);
+}
+
 bool gpu_is_among(const Gpu *gpu, Texts entries)
 {
     EACH (entry, entries)
@@ -88,7 +129,8 @@ bool gpu_is_selected(const Gpu *gpu, const Settings *settings)
 
 const char *gpu_label(const Gpu *gpu)
 {
-    const char *where = gpu->slice ? gpu->id : either(gpu->pci, gpu->id),
+    const char *where =
+                   gpu->slice && gpu->vendor != VENDOR_INTEL ? gpu->id : either(gpu->pci, gpu->id),
                *kind = gpu->cpu ? "CPU device" : "GPU";
     return gpu->index >= 0 ? format("%s %lld (%s)", kind, gpu->index, where)
                            : format("%s %s", kind, where);
@@ -126,7 +168,7 @@ bool gpu_memory_reads_low(const Gpu *gpu, const Settings *options)
     double limit = gpu_memory_limit_gbps(gpu);
     /* Without a limit, only identical GPUs can say that it is low, and they are not known yet. */
     if (limit < 0)
-        return !gpu->cpu && !gpu->slice && measured->read_gbps >= 0;
+        return gpu_has_own_memory(gpu) && measured->read_gbps >= 0;
     double read = fmax(THRESHOLD_OF(options, RETRY_READ_OF_PEAK) * limit,
                        THRESHOLD_OF(options, MIN_READ_GBPS)),
            copy = fmax(THRESHOLD_OF(options, RETRY_COPY_OF_PEAK) * limit,

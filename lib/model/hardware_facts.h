@@ -74,9 +74,12 @@
     F(INT, lifetime_ecc_uncorrected, "uncorrected ECC errors over the GPU's life") \
     F(INT, lifetime_ecc_corrected, "corrected ones") \
     F(FLAG, sram_worn, "its SRAM has had more errors than the vendor allows") \
+    F(INT, ecc_deferred, "errors that AMD's hardware has marked, and that nothing has read") \
     F(INT, rows_remapped, "memory rows replaced over the GPU's life") \
     F(INT, rows_uncorrectable, "those of them that were replaced for uncorrectable errors") \
     F(INT, pages_retired, "memory pages retired over the GPU's life") \
+    F(INT, pages_pending, "bad pages that amdgpu will retire once they are free") \
+    F(INT, pages_unretired, "those that it could not retire") \
     F(FLAG, remap_pending, "a row remapping waits for a reset") \
     F(FLAG, remap_failed, "a row could not be remapped") \
     F(FLAG, retirement_pending, "a page retirement waits for a reset") \
@@ -108,6 +111,8 @@
     F(INT, new_nvlink_errors, "those that came during the run") \
     F(INT, nvlink_recoveries, "how often one of them was lost and had to be trained again") \
     F(INT, new_nvlink_recoveries, "how often during the run") \
+    F(INT, xgmi_links, "its xGMI links to other GPUs") \
+    F(INT, hive_gpus, "the GPUs that xGMI joins it with, itself included") \
     R(ENUM, FabricMembership, fabric, "its place in a switched fabric") \
     F(INT, fabric_state, "NVML's code for that: 1 not started, 2 in progress, 3 completed") \
     F(INT, fabric_status, "NVML's status for a completed fabric registration") \
@@ -121,6 +126,10 @@
     F(TEXT, pci, "the PCI address as sysfs writes it") \
     F(INT, index, "its number in nvidia-smi, else in its back end") \
     F(TEXT, compute_capability, "major.minor") \
+    F(TEXT, model, "PCI vendor and device id; for AMD and Intel") \
+    F(TEXT, target, "AMD's instruction set, with its features where the runtime tells them") \
+    F(TEXT, partition_mode, "AMD's compute and memory partition modes, as CPX/NPS4") \
+    F(TEXT, hive, "the id of its xGMI hive") \
     F(INT, memory_bytes, "total device memory") \
     F(INT, memory_clock_khz, "the highest memory clock") \
     F(INT, memory_bus_bits, "width of the memory bus") \
@@ -130,7 +139,7 @@
     F(FLAG, integrated, "its memory is the host's") \
     F(FLAG, cpu, "a CPU that OpenCL offers as a device") \
     F(FLAG, coherent, "shares memory or a coherent link with the CPU, so PCIe limits do not apply") \
-    F(FLAG, slice, "a MIG slice or a virtual GPU") \
+    F(FLAG, slice, "a MIG slice, a partition, a tile or a virtual GPU") \
     F(FLAG, mig_empty, "MIG is on and no slice exists") \
     F(FLAG, mps, "reached through a live MPS server") \
     R(ENUM, ComputeMode, compute_mode, "absent for the default") \
@@ -147,6 +156,8 @@
     F(FLAG, contested, "another check was using it, and had to be waited for") \
     F(FLAG, excluded, "left out by --gpus") \
     F(FLAG, unlisted, "the driver has it, and the runtime does not offer it") \
+    F(FLAG, no_runtime, "it is known from its driver alone, for want of OpenCL") \
+    F(TEXTS, error_blocks, "the parts of an AMD GPU that have had uncorrected errors, as BLOCK=COUNT") \
     F(TEXTS, failed_queries, "questions about it that the driver should have answered, with their errors") \
     F(TEXTS, tried_by, "under OpenCL, the ranks that built and ran a kernel on it themselves") \
     F(TEXT, unmeasured, "why it has no bandwidths") \
@@ -168,6 +179,8 @@
     R(ENUM, Vendor, vendor, "who made the GPU") \
     F(TEXT, model, "PCI vendor and device id") \
     F(TEXT, driver, "the kernel driver bound to it") \
+    F(FLAG, headless, "its PCI class is not that of a VGA adapter") \
+    F(FLAG, not_in_kfd, "amdgpu holds it, and KFD, all of whose nodes could be read, lacks it") \
     F(TEXT, slot, "the physical slot") \
     F(TEXT, iommu, "the type of its IOMMU group: identity, or DMA or DMA-FQ where addresses are translated") \
     F(TEXTS, acs, "the switch ports above it whose ACS redirects peer traffic; only root can read that") \
@@ -245,6 +258,7 @@
 
 #define NODE_HARDWARE_FIELDS(F, R) \
     F(TEXT, driver, "the version of the loaded NVIDIA kernel module") \
+    F(TEXT, amdgpu_version, "that of amdgpu, unless it is the kernel's own") \
     F(FLAG, bus_read, "the PCI bus was listed") \
     F(FLAG, kernel_log_read, "the kernel log was searched for Xids") \
     F(INT, nvswitches, "the NVSwitches on the PCI bus, if there are any") \

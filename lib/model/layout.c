@@ -1,7 +1,5 @@
 #include "model/layout.h"
 
-#include "util/groups.h"
-
 Distance layout_distance(const Device *a, const Device *b)
 {
     size_t shared = 0;
@@ -14,7 +12,9 @@ Distance layout_distance(const Device *a, const Device *b)
                                                                                 : DISTANCE_PXB;
     if (shared == 1)
         return DISTANCE_PHB;
-    return same(a->cpus, b->cpus) ? DISTANCE_NODE : DISTANCE_SYS;
+    /* A device may be near to only some cores of its NUMA node. */
+    bool one_node = same(a->cpus, b->cpus) || (a->numa >= 0 && a->numa == b->numa);
+    return one_node ? DISTANCE_NODE : DISTANCE_SYS;
 }
 
 static long long links_to(const Device *device, const char *peer)
@@ -27,6 +27,10 @@ const char *layout_connection(const Device *a, const Device *b)
     static const char *const names[] = {"PIX", "PXB", "PHB", "NODE", "SYS"};
     if (a == b)
         return "X";
+    if (texts_contain(a->xgmi, b->pci))
+        return "XGMI";
+    if (texts_contain(a->xe_links, b->pci))
+        return "XE";
     long long switched = links_to(a, "switch") < links_to(b, "switch") ? links_to(a, "switch")
                                                                        : links_to(b, "switch");
     long long links = links_to(a, b->pci) > 0 ? links_to(a, b->pci) : switched;
@@ -40,6 +44,64 @@ DeviceList layout_devices(const Layout *layout, DeviceKind kind)
         if (device->kind == kind)
             APPEND(chosen, device);
     return chosen;
+}
+
+DeviceList layout_gpus_of(const Layout *layout, Vendor vendor)
+{
+    DeviceList chosen = {0};
+    EACH (device, layout->devices)
+        if (device->vendor == vendor)
+            APPEND(chosen, device);
+    return chosen;
+}
+
+int layout_compare_addresses(const void *a, const void *b)
+{
+    const char *x = (*(Device *const *)a)->pci, *y = (*(Device *const *)b)->pci;
+    /* A domain may have more than four digits. */
+    return strlen(x) == strlen(y) ? strcmp(x, y) : (int)strlen(x) - (int)strlen(y);
+}
+
+bool layout_is_numbered(const Layout *layout)
+{
+    DeviceList gpus = layout_devices(layout, DEVICE_GPU);
+    EACH (gpu, gpus)
+        if (gpu->index < 0 || gpu->vendor != gpus.at[0]->vendor)
+            return false;
+    return true;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    long long x = (*(Device *const *)a)->index, y = (*(Device *const *)b)->index;
+    return x == y ? layout_compare_addresses(a, b) : (x > y) - (x < y);
+}
+
+DeviceList layout_gpus_in_order(const Layout *layout)
+{
+    DeviceList gpus = layout_devices(layout, DEVICE_GPU);
+    if (layout_is_numbered(layout))
+        SORT(gpus, compare_numbers);
+    return gpus;
+}
+
+DeviceList layout_slice(DeviceList gpus)
+{
+    DeviceList slices = {0};
+    EACH (gpu, gpus) {
+        for (long long nth = 0; nth < gpu->slices || !nth; nth++) {
+            Device *slice = memcpy(allocate(sizeof *slice), gpu, sizeof *gpu);
+            slice->index += nth;
+            slice->slices = UNKNOWN;
+            APPEND(slices, slice);
+        }
+    }
+    return slices;
+}
+
+bool layout_is_fast_nic(const Device *nic)
+{
+    return nic->rdma || nic->network;
 }
 
 static bool is_down(const Device *nic, const PortList *ports)
@@ -58,11 +120,11 @@ static bool is_down(const Device *nic, const PortList *ports)
 /* Lower is better. Across NUMA nodes, the same package is still nearer than another. */
 static int nic_cost(const Device *gpu, const Device *nic)
 {
-    return (nic->rdma ? 0 : 100) + 2 * (int)layout_distance(gpu, nic) +
+    return (layout_is_fast_nic(nic) ? 0 : 100) + 2 * (int)layout_distance(gpu, nic) +
            (gpu->package != nic->package);
 }
 
-const Device *layout_nearest_nic(const Layout *layout, const Device *gpu, const PortList *ports)
+DeviceList layout_nearest_nics(const Layout *layout, const Device *gpu, const PortList *ports)
 {
     DeviceList nearest = {0};
     EACH (nic, layout->devices) {
@@ -73,147 +135,48 @@ const Device *layout_nearest_nic(const Layout *layout, const Device *gpu, const 
             nearest = (DeviceList){0};
         APPEND(nearest, nic);
     }
+    if (!nearest.count)
+        return nearest;
     /* GPUs that are equally near to several adapters take them in turn. */
-    size_t earlier = 0;
+    size_t earlier = 0, rivals = 1;
+    bool passed = false;
     EACH (other, layout->devices) {
-        if (other == gpu || !nearest.count)
-            break;
-        earlier += other->kind == DEVICE_GPU &&
-                   nic_cost(other, nearest.at[0]) == nic_cost(gpu, nearest.at[0]);
-    }
-    return nearest.count ? nearest.at[earlier % nearest.count] : NULL;
-}
-
-typedef struct {
-    Cpus *cores;
-    size_t count;
-    size_t *users; /* how many seats have each core */
-} Cores;
-
-typedef struct {
-    Seat *seat;
-    bool *near; /* by core */
-    size_t near_count;
-} Claim;
-
-/* The cores near the GPU; if the job has none, those of its package; else all. */
-static Claim claim_for(const Layout *layout, const Cores *cores, Seat *seat)
-{
-    const Device *gpu = seat->gpus.count ? seat->gpus.at[0] : NULL;
-    Cpus circles[3] = {cpus_parse(gpu ? gpu->cpus : NULL), {{{{0}}}}, cpus_parse(layout->cpus)};
-    EACH (domain, layout->domains) {
-        Cpus own = cpus_parse(domain->cpus);
-        if (gpu && gpu->package >= 0 && domain->package == gpu->package)
-            cpus_add(&circles[1], &own);
-    }
-    Claim claim = {.seat = seat, .near = allocate(cores->count * sizeof(bool))};
-    for (size_t circle = 0; circle < COUNT_OF(circles) && !claim.near_count; circle++)
-        for (size_t core = 0; core < cores->count; core++)
-            claim.near_count += claim.near[core] = cpus_meet(&cores->cores[core], &circles[circle]);
-    return claim;
-}
-
-static int compare_claims(const void *a, const void *b)
-{
-    const Claim *x = a, *y = b;
-    if (x->near_count != y->near_count)
-        return x->near_count < y->near_count ? -1 : 1;
-    return (x->seat > y->seat) - (x->seat < y->seat);
-}
-
-static bool overlap(const Claim *a, const Claim *b, size_t cores)
-{
-    for (size_t core = 0; core < cores; core++)
-        if (a->near[core] && b->near[core])
-            return true;
-    return false;
-}
-
-/* A near core that is free, else any that is free, else the near one with the fewest users. */
-static size_t best_core(const Cores *cores, const Claim *claim)
-{
-    size_t best = 0;
-    for (size_t core = 1; core < cores->count; core++)
-        if (2 * cores->users[core] + !claim->near[core] <
-            2 * cores->users[best] + !claim->near[best])
-            best = core;
-    return best;
-}
-
-static void share_cores(const Layout *layout, Seat *seats, size_t count)
-{
-    Cores cores = {allocate(layout->cores.count * sizeof(Cpus)), layout->cores.count,
-                   allocate(layout->cores.count * sizeof(size_t))};
-    if (!cores.count)
-        return;
-    for (size_t core = 0; core < cores.count; core++)
-        cores.cores[core] = cpus_parse(layout->cores.at[core]);
-    Claim *claims = allocate(count * sizeof *claims);
-    for (size_t i = 0; i < count; i++)
-        claims[i] = claim_for(layout, &cores, &seats[i]);
-    /* Those with the least choice go first. A seat left without a near core waits till the end. */
-    qsort(claims, count, sizeof *claims, compare_claims);
-    for (size_t i = 0; i < count; i++) {
-        size_t free_cores = 0, rivals = 0;
-        for (size_t core = 0; core < cores.count; core++)
-            free_cores += claims[i].near[core] && !cores.users[core];
-        for (size_t j = i; j < count; j++)
-            rivals += overlap(&claims[i], &claims[j], cores.count);
-        size_t unseated = 0, all_free = 0;
-        for (size_t j = 0; j < count; j++)
-            unseated += j != i && !claims[j].seat->cpus;
-        for (size_t core = 0; core < cores.count; core++)
-            all_free += !cores.users[core];
-        size_t share = rivals ? free_cores / rivals : 0,
-               spare = all_free > unseated ? all_free - unseated : 0;
-        share = share < spare ? share : spare;
-        Cpus own = {0};
-        for (size_t taken = 0; free_cores && taken < (share ? share : 1); taken++) {
-            size_t core = best_core(&cores, &claims[i]);
-            cores.users[core]++;
-            cpus_add(&own, &cores.cores[core]);
+        passed |= same(other->pci, gpu->pci);
+        if (other->kind == DEVICE_GPU && !same(other->pci, gpu->pci) &&
+            nic_cost(other, nearest.at[0]) == nic_cost(gpu, nearest.at[0])) {
+            rivals++;
+            earlier += !passed;
         }
-        claims[i].seat->cpus = free_cores ? cpus_format(&own) : NULL;
     }
-    for (size_t i = 0; i < count; i++) {
-        if (claims[i].seat->cpus)
-            continue;
-        size_t core = best_core(&cores, &claims[i]);
-        cores.users[core]++;
-        claims[i].seat->cpus = cpus_format(&cores.cores[core]);
-    }
+    DeviceList own = {0};
+    for (size_t nth = earlier % nearest.count;
+         nth < nearest.count && (!own.count || layout_is_fast_nic(nearest.at[nth])); nth += rivals)
+        APPEND(own, nearest.at[nth]);
+    return own;
 }
 
-/* With GPUs to spare, they are taken from each neighbourhood in turn, to use every socket. */
-static DeviceList spread_over(DeviceList gpus, size_t wanted)
+const Device *layout_nearest_nic(const Layout *layout, const Device *gpu, const PortList *ports)
 {
-    Groups neighbourhoods = {0};
-    EACH (gpu, gpus)
-        groups_add(&neighbourhoods, either(gpu->cpus, ""), gpu);
-    DeviceList picked = {0}, chosen = {0};
-    for (size_t round = 0; picked.count < wanted && picked.count < gpus.count; round++)
-        EACH (group, neighbourhoods)
-            if (round < group->items.count && picked.count < wanted)
-                APPEND(picked, group->items.at[round]);
-    EACH (gpu, gpus)
-        EACH (pick, picked)
-            if (pick == gpu)
-                APPEND(chosen, gpu);
-    return chosen;
+    DeviceList nics = layout_nearest_nics(layout, gpu, ports);
+    return nics.count ? nics.at[0] : NULL;
 }
 
-Seat *layout_place(const Layout *layout, DeviceList gpus, size_t ranks, size_t gpus_per_rank)
+Texts layout_nic_names(DeviceList nics)
 {
-    Seat *seats = allocate(ranks * sizeof *seats);
-    size_t slots = ranks * gpus_per_rank;
-    DeviceList used = spread_over(gpus, slots);
-    for (size_t rank = 0; rank < ranks && used.count; rank++) {
-        /* Neighbouring ranks, which usually talk the most, share a GPU before distant ones do. */
-        size_t first = rank * gpus_per_rank * used.count / slots;
-        for (size_t nth = 0; nth < gpus_per_rank && nth < used.count; nth++)
-            APPEND(seats[rank].gpus, used.at[(first + nth) % used.count]);
-        seats[rank].nic = layout_nearest_nic(layout, seats[rank].gpus.at[0], NULL);
+    Texts names = {0};
+    EACH (nic, nics)
+        APPEND(names, either(nic->name, nic->pci));
+    return names;
+}
+
+DeviceList layout_nics_for(const Layout *layout, DeviceList gpus)
+{
+    DeviceList nics = {0};
+    EACH (gpu, gpus) {
+        DeviceList nearest = layout_nearest_nics(layout, gpu, NULL);
+        EACH (nic, nearest)
+            if (!FIND(nics, nic->pci))
+                APPEND(nics, nic);
     }
-    share_cores(layout, seats, ranks);
-    return seats;
+    return nics;
 }

@@ -98,6 +98,8 @@ static void note_file(App *app, const char *path, const ElfFile *file)
         if (library && !library->needed_by)
             library->needed_by = path;
     }
+    if (file->hip_code)
+        APPEND(app->hip_code, file->hip_code);
     if (!file->code)
         return;
     APPEND(app->code, file->code);

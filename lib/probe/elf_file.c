@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "probe/fatbin.h"
+#include "probe/hip_fatbin.h"
 
 extern const ElfW(Ehdr) __ehdr_start; /* NOLINT: the linker's name for this program's own header */
 
@@ -95,6 +96,10 @@ static void read_sections(const Image *image, bool with_code, ElfFile *file)
             same(elf_strptr(image->elf, names, header.sh_name), ".nv_fatbin") &&
             holds(image, header.sh_offset, header.sh_size))
             file->code = fatbin_read(image->bytes + header.sh_offset, header.sh_size);
+        if (with_code && header.sh_type == SHT_PROGBITS &&
+            same(elf_strptr(image->elf, names, header.sh_name), ".hip_fatbin") &&
+            holds(image, header.sh_offset, header.sh_size))
+            file->hip_code = hip_fatbin_read(image->bytes + header.sh_offset, header.sh_size);
     }
 }
 
@@ -131,5 +136,7 @@ bool elf_file_read(const char *path, bool with_code, ElfFile *file, const char *
     close(fd);
     if (file->code)
         file->code->path = path;
+    if (file->hip_code)
+        file->hip_code->path = path;
     return read;
 }

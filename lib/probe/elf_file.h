@@ -7,7 +7,8 @@ typedef struct {
     const char *interpreter, *build;
     bool dynamic, executable;
     Texts needed;
-    Code *code; /* NULL if it has no CUDA device code */
+    Code *code;     /* NULL if it has no CUDA device code */
+    Code *hip_code; /* the same for AMD's GPUs */
 } ElfFile;
 
 /* Fails, saying why, if this machine cannot load it. */

@@ -8,6 +8,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "probe/kfd.h"
 #include "probe/pci.h"
 #include "probe/ports.h"
 #include "probe/sysroot.h"
@@ -122,10 +123,19 @@ static long long shared_memory_room(void)
     return space.f_blocks && room < 1e15 ? (long long)room : UNKNOWN; /* else it has no limit */
 }
 
+static void probe_amdgpu(Node *node)
+{
+    Kfd kfd = kfd_read();
+    node->amdgpu_version = file_text(system_path("/sys/module/amdgpu/version"));
+    EACH (gpu, node->bus)
+        gpu->not_in_kfd = kfd.whole && same(gpu->driver, "amdgpu") && !FIND(kfd.devices, gpu->pci);
+}
+
 void host_probe(Node *node)
 {
     pci_list_gpus(node);
     node->driver = module_version();
+    probe_amdgpu(node);
     if (node->bus.count)
         read_kernel_log(node);
     rdma_list_ports(node);

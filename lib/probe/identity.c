@@ -1,5 +1,7 @@
 #include "probe/identity.h"
 
+#include <errno.h>
+#include <grp.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/resource.h>
@@ -21,7 +23,9 @@ static const char *const recorded_variables[] = {
     "ROCR_VISIBLE_DEVICES",
     "HIP_VISIBLE_DEVICES",
     "GPU_DEVICE_ORDINAL",
+    "HSA_OVERRIDE_GFX_VERSION",
     "ZE_AFFINITY_MASK",
+    "ZE_FLAT_DEVICE_HIERARCHY",
     "LD_LIBRARY_PATH",
     "LD_PRELOAD",
     "SLURM_JOB_ID",
@@ -126,6 +130,29 @@ bool identity_has_mps(void)
         "%s/control", either(getenv("CUDA_MPS_PIPE_DIRECTORY"), system_path("/tmp/nvidia-mps"))));
 }
 
+/* Only the node's own list is read: a name service may hang, and this is no worker. */
+static const char *group_name(gid_t id)
+{
+    FILE *file = fopen(system_path("/etc/group"), "re");
+    const char *name = format("%u", id);
+    for (const struct group *group; file && (group = fgetgrent(file));)
+        if (group->gr_gid == id)
+            name = text_copy(group->gr_name);
+    if (file)
+        fclose(file);
+    return name;
+}
+
+/* A device cgroup refuses with EPERM, and a file's mode with EACCES. */
+static void note_denial(View *view, const char *file, const char *below_dev, int refusal)
+{
+    struct stat status;
+    APPEND(view->denied, format("/dev%s", below_dev));
+    if (refusal == EACCES && stat(file, &status) == 0)
+        APPEND(view->denied_by_mode, format("/dev%s=%s %04o", below_dev, group_name(status.st_gid),
+                                            status.st_mode & ACCESSPERMS));
+}
+
 static View *identity_view(void)
 {
     View *view = NEW(View);
@@ -143,7 +170,7 @@ static View *identity_view(void)
     Texts files = file_glob(dev, "{nvidia[0-9]*,nvidiactl,nvidia-uvm,kfd,dri/renderD*}");
     EACH (file, files) {
         if (access(file, R_OK | W_OK) != 0)
-            APPEND(view->denied, format("/dev%s", file + strlen(dev)));
+            note_denial(view, file, file + strlen(dev), errno);
         else if (matches(base_name(file), "nvidia[0-9]*"))
             view->device_files++;
     }

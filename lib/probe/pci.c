@@ -4,17 +4,18 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "model/products.h"
 #include "probe/sysroot.h"
 #include "util/file.h"
 
-static const char *device_path(const char *address)
+const char *pci_folder(const char *address)
 {
     return system_path(format("/sys/bus/pci/devices/%s", address));
 }
 
 const char *pci_attribute(const char *address, const char *name)
 {
-    return address ? file_text(format("%s/%s", device_path(address), name)) : NULL;
+    return address ? file_text(format("%s/%s", pci_folder(address), name)) : NULL;
 }
 
 static unsigned hex_attribute(const char *address, const char *name)
@@ -30,15 +31,57 @@ Vendor pci_vendor(unsigned id)
     return VENDOR_NONE;
 }
 
-Vendor pci_gpu_vendor(unsigned id, unsigned device, unsigned class_id, unsigned bus)
+const char *pci_driver(const char *address)
 {
-    Vendor vendor = pci_vendor(id);
-    bool computes = class_id >> 8 == 0x03; /* a display controller */
+    return base_name(file_real_path(format("%s/driver", pci_folder(address))));
+}
+
+PciIdentity pci_identify(const char *address)
+{
+    return (PciIdentity){address, hex_attribute(address, "vendor"),
+                         hex_attribute(address, "device"), hex_attribute(address, "class") >> 8};
+}
+
+const char *pci_model(PciIdentity identity)
+{
+    return format("%04x:%04x", identity.vendor, identity.device);
+}
+
+/* VENDOR_NONE unless it is a GPU that computes. */
+static Vendor gpu_vendor(PciIdentity identity)
+{
+    Vendor vendor = pci_vendor(identity.vendor);
+    bool computes = identity.class_id >> 8 == 0x03; /* a display controller */
     if (vendor == VENDOR_AMD) /* 0x1200 is an accelerator, and 0x515e the ES1000 console */
-        computes = (computes || class_id == 0x1200) && device != 0x515e;
-    if (vendor == VENDOR_INTEL && !bus) /* the one inside the CPU */
-        computes = false;
+        computes = (computes || identity.class_id == 0x1200) && identity.device != 0x515e;
+    /* The one inside the CPU is always here. A virtual machine may put any GPU on that bus. */
+    if (vendor == VENDOR_INTEL && same(identity.address, "0000:00:02.0"))
+        computes = product_of_model(pci_model(identity));
     return computes ? vendor : VENDOR_NONE;
+}
+
+/* To the bus, these are Ethernet adapters like the one for management. */
+static const char *network_of(const char *model)
+{
+    if (matches(model, "@(17db:0501|1590:0501|1590:0371)"))
+        return "Slingshot";
+    return matches(model, "1d0f:efa?") ? "EFA" : NULL;
+}
+
+Device *pci_classify(PciIdentity identity)
+{
+    Vendor vendor = gpu_vendor(identity);
+    bool infiniband = identity.class_id == 0x0207 || identity.class_id == 0x0c06;
+    if (!vendor && identity.class_id >> 8 != 0x02 && !infiniband)
+        return NULL;
+    Device *device = NEW(Device);
+    device->pci = identity.address;
+    device->kind = vendor ? DEVICE_GPU : DEVICE_NIC;
+    device->vendor = vendor;
+    device->model = pci_model(identity);
+    device->rdma = infiniband;
+    device->network = network_of(device->model);
+    return device;
 }
 
 const char *pci_find(Vendor vendor, unsigned bus, unsigned device, unsigned function)
@@ -55,7 +98,7 @@ const char *pci_find(Vendor vendor, unsigned bus, unsigned device, unsigned func
 /* A slot holds the device itself or a bridge above it; the nearest one counts. */
 static const char *slot_of(const char *address)
 {
-    const char *path = file_real_path(device_path(address)), *slot = NULL, *nearest = NULL;
+    const char *path = file_real_path(pci_folder(address)), *slot = NULL, *nearest = NULL;
     Texts files = file_glob(system_path("/sys/bus/pci/slots"), "*/address");
     EACH (file, files) {
         const char *at = path ? strstr(path, format("/%s.", either(file_text(file), "?"))) : NULL;
@@ -91,11 +134,21 @@ static long long least(long long a, long long b)
 /* From the root port down to the device itself. */
 static Texts chain_to(const char *address)
 {
-    Texts parts = words(address ? file_real_path(device_path(address)) : NULL, "/"), chain = {0};
+    Texts parts = words(address ? file_real_path(pci_folder(address)) : NULL, "/"), chain = {0};
     EACH (part, parts)
         if (matches(part, "+([0-9a-f]):??:??.?"))
             APPEND(chain, part);
     return chain;
+}
+
+Texts pci_bridges(const char *address)
+{
+    Texts chain = chain_to(address), bridges = {0};
+    if (chain.count) /* the host bridge goes by its domain and bus */
+        APPEND(bridges, text_slice(chain.at[0], strlen(chain.at[0]) - strlen(":00.0")));
+    for (size_t i = 0; i + 1 < chain.count; i++)
+        APPEND(bridges, chain.at[i]);
+    return bridges;
 }
 
 HopList pci_links(const char *address)
@@ -158,7 +211,7 @@ static uint32_t config_word(int fd, unsigned offset)
 static bool redirects_peers(const char *port)
 {
     enum { FIRST = 0x100, MOST_CAPABILITIES = 64, ACS = 0x000d, REQUEST_REDIRECT = 0x4 };
-    int fd = open(format("%s/config", device_path(port)), O_RDONLY | O_CLOEXEC);
+    int fd = open(format("%s/config", pci_folder(port)), O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
     bool redirects = false;
@@ -186,24 +239,22 @@ static void describe_path(BusGpu *gpu)
 
 void pci_list_gpus(Node *node)
 {
+    enum { CLASS_VGA = 0x0300, CLASS_OTHER_BRIDGE = 0x0680 };
     Texts paths = file_glob(system_path("/sys/bus/pci/devices"), "*");
     node->bus_read = paths.count > 0;
     EACH (path, paths) {
-        const char *address = base_name(path), *bus = strchr(address, ':');
-        unsigned vendor = hex_attribute(address, "vendor");
-        unsigned class_id = hex_attribute(address, "class") >> 8;
-        if (pci_vendor(vendor) == VENDOR_NVIDIA && class_id == 0x0680) /* "another bridge" */
+        PciIdentity identity = pci_identify(base_name(path));
+        if (pci_vendor(identity.vendor) == VENDOR_NVIDIA && identity.class_id == CLASS_OTHER_BRIDGE)
             node->nvswitches = node->nvswitches < 0 ? 1 : node->nvswitches + 1;
-        Vendor name = pci_gpu_vendor(vendor, hex_attribute(address, "device"), class_id,
-                                     bus ? (unsigned)strtoul(bus + 1, NULL, 16) : 0);
-        if (!name || file_exists(format("%s/physfn", path)))
+        if (!gpu_vendor(identity) || file_exists(format("%s/physfn", path)))
             continue;
         BusGpu *gpu = NEW(BusGpu);
-        gpu->pci = address;
-        gpu->vendor = name;
-        gpu->model = format("%04x:%04x", vendor, hex_attribute(address, "device"));
-        gpu->driver = base_name(file_real_path(format("%s/driver", path)));
-        gpu->slot = slot_of(address);
+        gpu->pci = identity.address;
+        gpu->vendor = gpu_vendor(identity);
+        gpu->model = pci_model(identity);
+        gpu->headless = identity.class_id != CLASS_VGA;
+        gpu->driver = pci_driver(gpu->pci);
+        gpu->slot = slot_of(gpu->pci);
         describe_path(gpu);
         APPEND(node->bus, gpu);
     }

@@ -1,9 +1,15 @@
 #include "probe/topology.h"
 
-#include <hwloc.h>
+#include <errno.h>
+#include <sys/mman.h>
 
 #include "model/gpu.h"
+#include "model/layout.h"
+#include "model/products.h"
 #include "probe/pci.h"
+#include "probe/topology_gpus.h"
+#include "probe/topology_sysfs.h"
+#include "probe/xml_export.h"
 
 static const char *list_of(hwloc_const_bitmap_t set)
 {
@@ -57,22 +63,28 @@ static void list_domains(hwloc_topology_t topology, Layout *layout)
         domain->numa = number_of(numa);
         domain->package = number_of(sole_owner(topology, HWLOC_OBJ_PACKAGE, numa->cpuset));
         domain->cpus = cpus;
-        domain->cores =
-            hwloc_get_nbobjs_inside_cpuset_by_type(topology, numa->cpuset, HWLOC_OBJ_CORE);
+        int cores = hwloc_get_nbobjs_inside_cpuset_by_type(topology, numa->cpuset, HWLOC_OBJ_CORE);
+        domain->cores = cores > 0 ? cores : UNKNOWN;
         APPEND(layout->domains, domain);
     }
 }
 
+/* Where an export has no cores, each CPU stands for one. */
 static void list_cores(hwloc_topology_t topology, Layout *layout)
 {
-    int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
+    hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(topology);
     hwloc_bitmap_t permitted = checked(hwloc_bitmap_alloc());
-    for (hwloc_obj_t core = NULL; (core = hwloc_get_next_obj_by_depth(topology, depth, core));) {
-        hwloc_bitmap_and(permitted, core->cpuset, hwloc_topology_get_allowed_cpuset(topology));
+    for (hwloc_obj_t core = NULL;
+         (core = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_CORE, core));) {
+        hwloc_bitmap_and(permitted, core->cpuset, allowed);
         if (!hwloc_bitmap_iszero(permitted))
             APPEND(layout->cores, list_of(permitted));
     }
     hwloc_bitmap_free(permitted);
+    if (layout->cores.count)
+        return;
+    for (int cpu = -1; (cpu = hwloc_bitmap_next(allowed, cpu)) >= 0 && cpu < MAX_CPUS;)
+        APPEND(layout->cores, format("%d", cpu));
 }
 
 static const char *address_of(const struct hwloc_pcidev_attr_s *pci)
@@ -100,8 +112,9 @@ static void read_os_devices(hwloc_obj_t object, Device *device)
         if (child->type != HWLOC_OBJ_OS_DEVICE)
             continue;
         if (device->kind == DEVICE_GPU) {
-            device->name =
-                either(device->name, text_copy(hwloc_obj_get_info_by_name(child, "GPUModel")));
+            const char *model = hwloc_obj_get_info_by_name(child, "GPUModel");
+            if (!device->name && model && *model)
+                device->name = text_copy(model);
         } else if (child->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS) {
             device->name = text_copy(child->name);
             device->rdma = true;
@@ -115,16 +128,10 @@ static void read_os_devices(hwloc_obj_t object, Device *device)
 static Device *describe(hwloc_topology_t topology, hwloc_obj_t object)
 {
     const struct hwloc_pcidev_attr_s *pci = &object->attr->pcidev;
-    Vendor vendor = pci_gpu_vendor(pci->vendor_id, pci->device_id, pci->class_id, pci->bus);
-    bool infiniband = pci->class_id == 0x0207 || pci->class_id == 0x0c06;
-    if (!vendor && pci->class_id >> 8 != 0x02 && !infiniband)
+    Device *device =
+        pci_classify((PciIdentity){address_of(pci), pci->vendor_id, pci->device_id, pci->class_id});
+    if (!device)
         return NULL;
-    Device *device = NEW(Device);
-    device->pci = address_of(pci);
-    device->kind = vendor ? DEVICE_GPU : DEVICE_NIC;
-    device->vendor = vendor;
-    device->model = format("%04x:%04x", pci->vendor_id, pci->device_id);
-    device->rdma = infiniband;
     device->bridges = bridges_above(object);
     read_os_devices(object, device);
     hwloc_obj_t near = hwloc_get_non_io_ancestor_obj(topology, object);
@@ -136,75 +143,80 @@ static Device *describe(hwloc_topology_t topology, hwloc_obj_t object)
     return device;
 }
 
-static Device *device_at(const Layout *layout, hwloc_obj_t object)
+/* libxml2 takes no more than 10 MB from memory, and any size from a file. */
+static bool use_export(hwloc_topology_t topology, const XmlExport *export, const char **error)
 {
-    while (object && object->type == HWLOC_OBJ_OS_DEVICE)
-        object = object->parent;
-    return object && object->type == HWLOC_OBJ_PCI_DEVICE
-               ? FIND(layout->devices, address_of(&object->attr->pcidev))
-               : NULL;
-}
-
-/* hwloc gives MB/s, and a link carries 20, 25 or 50 GB/s by its generation. */
-static unsigned long long links_in(const Device *gpu, hwloc_uint64_t bandwidth)
-{
-    return bandwidth / (matches(gpu->name, "*B[123]00*") ? 50000
-                        : contains(gpu->name, "P100")    ? 20000
-                                                         : 25000);
-}
-
-static void read_nvlinks(hwloc_topology_t topology, const Layout *layout)
-{
-    struct hwloc_distances_s *matrix;
-    unsigned count = 1;
-    if (hwloc_distances_get_by_name(topology, "NVLinkBandwidth", &count, &matrix, 0) != 0 || !count)
-        return;
-    for (size_t from = 0; from < matrix->nbobjs; from++) {
-        Device *gpu = device_at(layout, matrix->objs[from]);
-        unsigned long long switched = 0;
-        for (size_t to = 0; gpu && to < matrix->nbobjs; to++) {
-            const Device *peer = device_at(layout, matrix->objs[to]);
-            unsigned long long links =
-                to == from ? 0 : links_in(gpu, matrix->values[from * matrix->nbobjs + to]);
-            if (peer && links)
-                APPEND(gpu->nvlinks, format("%s=%llu", peer->pci, links));
-            else if (matrix->objs[to] && matrix->objs[to]->type == HWLOC_OBJ_PCI_DEVICE)
-                switched += links;
-        }
-        if (switched)
-            APPEND(gpu->nvlinks, format("switch=%llu", switched));
-    }
-    hwloc_distances_release(topology, matrix);
-}
-
-static bool use_export(hwloc_topology_t topology, const char *xml, const char **error)
-{
-    /* hwloc's built-in parser knows no carriage return. */
-    const char *text = join(split(xml, "\r"), "");
-    return hwloc_topology_set_xmlbuffer(topology, text, (int)strlen(text) + 1) == 0 ||
+    int fd = memfd_create("export", MFD_CLOEXEC);
+    if (fd < 0 || dprintf(fd, "%s", export->text) < 0)
+        return fail(error, "%s", strerror(errno));
+    return hwloc_topology_set_xml(topology, format("/proc/self/fd/%d", fd)) == 0 ||
            fail(error, "it is not well-formed XML");
 }
 
-static bool load(hwloc_topology_t topology, const char *xml, const char **error)
+static bool load(hwloc_topology_t topology, const XmlExport *export, const char **error)
 {
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_ALL);
-    if (xml && !use_export(topology, xml, error))
+    if (export->text && !use_export(topology, export, error))
         return false;
-    if (!xml) {
-        /* Caches are most of the files that a live discovery reads, and are of no use here. */
+    if (!export->text) {
+        /* Caches are most of the files that a live discovery reads. A device that is near to only
+         * one of them gets a group of those CPUs all the same. */
         hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
         hwloc_topology_set_type_filter(topology, HWLOC_OBJ_OS_DEVICE,
                                        HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     }
-    return hwloc_topology_load(topology) == 0 ||
-           fail(error,
-                xml ? "it is not a topology that hwloc %s can read (lstopo --of xml makes one)"
+    if (hwloc_topology_load(topology) == 0)
+        return true;
+    if (export->version > 2)
+        return fail(error,
+                    "it is in the format of hwloc %lld, which hwloc %s cannot read (lstopo "
+                    "--export-xml-flags v2 writes the older one)",
+                    export->version, HWLOC_VERSION);
+    return fail(error,
+                export->text
+                    ? "it is not a topology that hwloc %s can read (lstopo --of xml makes one)"
                     : "hwloc %s cannot discover the topology",
                 HWLOC_VERSION);
 }
 
-void topology_probe(Layout *layout, const char *xml, bool with_cores)
+/* Intel's runtime numbers its GPUs in bus order, and each tile apart unless it is told not to. */
+static void number_intel_gpus(const Layout *layout)
+{
+    DeviceList gpus = layout_gpus_of(layout, VENDOR_INTEL);
+    long long index = 0;
+    EACH (gpu, gpus) {
+        const Product *product = product_of_model(gpu->model);
+        if (product && product->tiles && !same(getenv("ZE_FLAT_DEVICE_HIERARCHY"), "COMPOSITE"))
+            gpu->slices = product->tiles;
+        gpu->index = index;
+        index += gpu->slices > 0 ? gpu->slices : 1;
+    }
+}
+
+static void list_devices(hwloc_topology_t topology, const XmlExport *export, Layout *layout,
+                         bool for_placement)
+{
+    for (hwloc_obj_t object = NULL; (object = hwloc_get_next_pcidev(topology, object));) {
+        Device *device = describe(topology, object);
+        if (device)
+            APPEND(layout->devices, device);
+    }
+    topology_read_gpus(topology, layout);
+    if (export->text)
+        xml_export_restore(export, layout);
+    else
+        topology_add_wide_domains(layout);
+    if (!export->text && for_placement)
+        topology_add_kfd(layout);
+    SORT(layout->devices, layout_compare_addresses);
+    number_intel_gpus(layout);
+    EACH (device, layout->devices)
+        if (product_of_model(device->model))
+            device->name = product_of_model(device->model)->name;
+}
+
+void topology_probe(Layout *layout, const char *xml, bool for_placement)
 {
     hwloc_topology_t topology;
     if (hwloc_get_api_version() >> 16 != HWLOC_API_VERSION >> 16 ||
@@ -213,19 +225,14 @@ void topology_probe(Layout *layout, const char *xml, bool with_cores)
             "the hwloc library is of another major version than gpumuster was built with";
         return;
     }
-    if (load(topology, xml, &layout->error)) {
+    XmlExport export = xml ? xml_export_prepare(xml) : (XmlExport){0};
+    if (load(topology, &export, &layout->error)) {
         layout->cpus = list_of(hwloc_topology_get_topology_cpuset(topology));
         layout->allowed = list_of(hwloc_topology_get_allowed_cpuset(topology));
         list_domains(topology, layout);
-        if (with_cores)
+        if (for_placement)
             list_cores(topology, layout);
-        for (hwloc_obj_t object = NULL; (object = hwloc_get_next_pcidev(topology, object));) {
-            Device *device = describe(topology, object);
-            if (device)
-                APPEND(layout->devices, device);
-        }
-        SORT(layout->devices, facts_compare);
-        read_nvlinks(topology, layout);
+        list_devices(topology, &export, layout, for_placement);
     }
     hwloc_topology_destroy(topology);
 }

@@ -44,6 +44,10 @@ static const char *properties(const Gpu *gpu)
                          gpu->cpu ? " (a CPU, not a GPU)" : ""));
     if (gpu->compute_capability)
         APPEND(parts, format("cc %s", gpu->compute_capability));
+    if (gpu->target && !same(gpu->target, gpu->name))
+        APPEND(parts, gpu->target);
+    if (gpu->partition_mode)
+        APPEND(parts, gpu->partition_mode);
     if (gpu->memory_bytes >= 0)
         APPEND(parts, format("%.1f GiB", (double)gpu->memory_bytes / (1 << 30)));
     if (gpu->peak_gbps > 0)

@@ -4,25 +4,37 @@
 #include "report/table.h"
 #include "util/groups.h"
 
-/* GPUs and then NICs, each in bus order, as the matrix lists them. */
+/* GPUs and then NICs, as the matrix lists them. */
 static DeviceList in_matrix_order(const Layout *layout)
 {
-    DeviceList devices = layout_devices(layout, DEVICE_GPU),
-               nics = layout_devices(layout, DEVICE_NIC);
+    DeviceList devices = layout_gpus_in_order(layout), nics = layout_devices(layout, DEVICE_NIC);
     EACH (nic, nics)
         APPEND(devices, nic);
     return devices;
 }
 
+/* By the runtime's numbers where they are known, else in bus order. */
 static const char *label_of(const Layout *layout, const Device *device)
 {
+    if (device->kind == DEVICE_GPU && layout_is_numbered(layout))
+        return device->slices > 1
+                   ? format("GPU%lld-%lld", device->index, device->index + device->slices - 1)
+                   : format("GPU%lld", device->index);
     int number = 0;
     EACH (other, layout->devices) {
-        if (other == device)
+        if (same(other->pci, device->pci))
             break;
         number += other->kind == device->kind;
     }
     return format("%s%d", device->kind == DEVICE_GPU ? "GPU" : "NIC", number);
+}
+
+static const char *remark_on(const Device *device)
+{
+    if (device->slices > 0)
+        return format(" (%s)", counted(device->slices,
+                                       device->vendor == VENDOR_INTEL ? "tile" : "partition"));
+    return layout_is_fast_nic(device) ? format(" (%s)", either(device->network, "RDMA")) : "";
 }
 
 /* Prints `devices`, which share their first `depth` bridges. A bridge shows where the tree forks.
@@ -37,8 +49,7 @@ static void print_branch(FILE *out, const Layout *layout, const Group *devices, 
             groups_add(&below, device->bridges.at[depth], device);
         else
             fprintf(out, "%*s%s  %s  %s%s\n", indent, "", label_of(layout, device), device->pci,
-                    printable(either(device->name, either(device->model, ""))),
-                    device->rdma ? " (RDMA)" : "");
+                    printable(either(device->name, either(device->model, ""))), remark_on(device));
     }
     EACH (bridge, below) {
         const Device *first = bridge->items.at[0];
@@ -85,8 +96,8 @@ static void print_tree(FILE *out, const Layout *layout)
             fprintf(out, "  Package %lld\n", number);
         EACH (item, package->items) {
             const Domain *domain = item;
-            fprintf(out, "    NUMA node %lld  CPUs %s  %s\n", domain->numa, domain->cpus,
-                    counted(domain->cores, "core"));
+            fprintf(out, "    NUMA node %lld  CPUs %s%s\n", domain->numa, domain->cpus,
+                    domain->cores > 0 ? format("  %s", counted(domain->cores, "core")) : "");
             print_devices_at(out, layout, number, domain->numa, 6);
         }
         if (number >= 0)
@@ -117,7 +128,8 @@ static void print_matrix(FILE *out, const Layout *layout)
     fputc('\n', out);
     table_print(table, out);
     report_paragraph(out, "",
-                     "NV# NVLinks; PIX one PCIe switch; PXB several; PHB a host bridge; NODE host "
+                     "NV# NVLinks; XGMI AMD's xGMI; XE Intel's Xe Link; PIX one PCIe switch; PXB "
+                     "several; PHB a host bridge; NODE host "
                      "bridges of one NUMA node; SYS the link between NUMA nodes.");
 }
 
@@ -131,10 +143,11 @@ static void print_placement(FILE *out, const Layout *layout, const Seat *seats, 
             APPEND(labels, label_of(layout, gpu));
             APPEND(addresses, gpu->pci);
         }
+        Texts nics = layout_nic_names(seat->nics);
         table_add(table,
                   (const char *[]){format("%zu", rank), labels.count ? join(labels, ",") : NULL,
                                    labels.count ? join(addresses, ",") : NULL, seat->cpus,
-                                   seat->nic ? either(seat->nic->name, seat->nic->pci) : NULL});
+                                   nics.count ? join(nics, ",") : NULL});
     }
     fputc('\n', out);
     table_print(table, out);
@@ -168,16 +181,25 @@ static json_t *devices_array(const Layout *layout, DeviceKind kind)
 
 static json_t *seat_object(const Seat *seat, size_t rank)
 {
-    json_t *object = json_pack("{sI}", "local_rank", (json_int_t)rank), *all = json_array();
-    EACH (gpu, seat->gpus)
+    json_t *object = json_pack("{sI}", "local_rank", (json_int_t)rank), *all = json_array(),
+           *indexes = json_array(), *nics = json_array();
+    EACH (gpu, seat->gpus) {
         json_array_append_new(all, json_string(gpu->pci));
+        if (gpu->index >= 0)
+            json_array_append_new(indexes, json_integer(gpu->index));
+    }
+    Texts names = layout_nic_names(seat->nics);
+    EACH (name, names)
+        json_array_append_new(nics, json_text(name));
     if (seat->gpus.count)
         json_object_set(object, "pci", json_array_get(all, 0));
     json_object_set_new(object, "gpus", all);
+    json_object_set_new(object, "indexes", indexes);
     if (seat->cpus)
         json_object_set_new(object, "cpus", json_string(seat->cpus));
-    if (seat->nic)
-        json_object_set_new(object, "nic", json_text(either(seat->nic->name, seat->nic->pci)));
+    if (names.count)
+        json_object_set(object, "nic", json_array_get(nics, 0));
+    json_object_set_new(object, "nics", nics);
     return object;
 }
 

@@ -110,6 +110,8 @@ static const char *reason_to_leave_alone(const Leader *leader, const Gpu *gpu)
         return "the ranks differ in their version or options";
     if (!is_visible(leader->node, gpu))
         return "no rank can open it";
+    if (gpu->no_runtime)
+        return "load on an AMD GPU needs ROCm's OpenCL, which was not found";
     if (gpu->busy)
         return "another process is using it";
     if (gpu->compute_mode == MODE_PROHIBITED || gpu->mig_empty)

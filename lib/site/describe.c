@@ -53,7 +53,7 @@ static void describe_gpus(SiteSection *section, const Node *node)
            generation = INFINITY, width = INFINITY;
     Texts models = {0};
     EACH (gpu, node->gpus) {
-        if (gpu->slice || gpu->cpu)
+        if (!gpu_has_own_memory(gpu))
             continue;
         texts_add_once(&models, gpu->name);
         if (gpu->memory_bytes > 0 && !gpu->mps && !gpu->integrated)
@@ -62,10 +62,11 @@ static void describe_gpus(SiteSection *section, const Node *node)
         agree(&ecc, (double)gpu->health.ecc_mode);
         if (!gpu->health.partitioned)
             agree(&nvlinks, (double)gpu->health.nvlinks_active);
-        EACH (hop, gpu->measured.links) {
+        HopList links = gpu_links(gpu);
+        EACH (hop, links) {
             if (gpu_link_limit_gbps(gpu) < 0)
                 break;
-            bool own = hop == gpu->measured.links.at[0];
+            bool own = hop == links.at[0];
             agree(&generation,
                   own || hop->generation < hop->max_generation ? (double)hop->generation : UNKNOWN);
             agree(&width, own || hop->width < hop->max_width ? (double)hop->width : UNKNOWN);
@@ -130,7 +131,7 @@ static LoadedList list_loaded(const Group *type)
     LoadedList gpus = {0};
     EACH (item, type->items)
         EACH (gpu, ((const Node *)item)->gpus)
-            if (!gpu->slice && !gpu->cpu && !gpu->mps && !gpu->measured.shrunk &&
+            if (gpu_has_own_memory(gpu) && !gpu->mps && !gpu->measured.shrunk &&
                 !gpu->measured.disturbed)
                 APPEND(gpus, gpu);
     return gpus;

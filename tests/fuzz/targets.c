@@ -5,12 +5,17 @@
 
 #include "check/check.h"
 #include "comm/kvs/torch.h"
+#include "gpu/amdgpu/ras.h"
 #include "launcher/launcher.h"
 #include "launcher/pmi.h"
 #include "model/gpu.h"
 #include "model/snapshot.h"
 #include "probe/fatbin.h"
+#include "probe/hip_fatbin.h"
+#include "probe/kfd.h"
 #include "probe/loader.h"
+#include "probe/visibility.h"
+#include "probe/xml_export.h"
 #include "report/report.h"
 #include "site/site.h"
 #include "util/channel.h"
@@ -98,6 +103,40 @@ static void fatbin(const char *text, size_t length)
     fatbin_read(text, length);
 }
 
+static void hip(const char *text, size_t length)
+{
+    hip_fatbin_read(text, length);
+}
+
+/* The same text as each of amdgpu's files, and its first three lines as the variables. */
+static void amdgpu(const char *text, size_t length)
+{
+    (void)length;
+    kfd_parse_device(text);
+    ras_parse_counts(text);
+    ras_parse_links(text);
+    ras_count_page(text, NEW(Health));
+    Texts names = words("ROCR_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ZE_AFFINITY_MASK", " "),
+          lines = split(text, "\n"),
+          uuids = split("GPU-00000000000000a1,,GPU-00000000000000b2", ",");
+    for (size_t i = 0; i < names.count && i < lines.count; i++)
+        putenv(format("%s=%s", names.at[i], lines.at[i]));
+    Numbers chosen = visibility_choose_for_hip(uuids).positions;
+    for (size_t i = 0; i < chosen.count; i++)
+        if (chosen.at[i] < 0 || chosen.at[i] >= (long long)uuids.count)
+            abort();
+    visibility_entry(VENDOR_AMD, 1);
+    visibility_entry(VENDOR_INTEL, 1);
+    EACH (name, names)
+        unsetenv(name);
+}
+
+static void xml(const char *text, size_t length)
+{
+    (void)length;
+    xml_export_prepare(text);
+}
+
 static void hostlist(const char *text, size_t length)
 {
     (void)length;
@@ -161,6 +200,7 @@ bool fuzz_target(const char *name, const char *bytes, size_t length)
         void (*parse)(const char *text, size_t length);
     } targets[] = {{"report", report},   {"messages", messages}, {"launcher", launcher},
                    {"loader", loader},   {"fatbin", fatbin},     {"hostlist", hostlist},
+                   {"hip", hip},         {"amdgpu", amdgpu},     {"xml", xml},
                    {"devices", devices}, {"store", fuzz_store},  {"torch", torch},
                    {"site", site}};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {

@@ -69,6 +69,6 @@ Texts nvml_link_peers(nvmlDevice_t device);
 /* users.c. Both run in a child of the GPU worker. */
 /* Records who is using the GPU or slice. Call it before making a context there. True if some
  * user is known by name to be no check. */
-bool nvml_read_use(nvmlDevice_t device, Gpu *gpu, const Settings *settings);
+bool nvml_read_use(void *device, Gpu *gpu, const Settings *settings);
 /* Whether some process computes on it beside the worker, which has a context there. */
 bool nvml_has_company(nvmlDevice_t device, Gpu *gpu);

@@ -1,4 +1,4 @@
-#include "gpu/health.h"
+#include "gpu/nvml/source.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -76,7 +76,7 @@ static size_t count_lines(void)
     return gpus < COUNT_OF(lines) ? gpus : COUNT_OF(lines);
 }
 
-void health_start(const Settings *settings)
+static void start(const Settings *settings)
 {
     int ends[COUNT_OF(lines)][2];
     size_t count = line_count = count_lines();
@@ -121,7 +121,7 @@ static Node *ask(Line *line, Request request, const Node *about)
     return node_in(&answer);
 }
 
-void health_complete(View *view, GpuList *gpus)
+static void complete(View *view, GpuList *gpus)
 {
     Node *about = NEW(Node);
     APPEND(about->views, view);
@@ -133,29 +133,37 @@ void health_complete(View *view, GpuList *gpus)
 
 static void update(Request request, Gpu *gpu)
 {
-    if (!gpu->health.read)
+    if (!gpu->health.read || gpu->vendor == VENDOR_AMD)
         return;
     Node *about = NEW(Node);
     APPEND(about->gpus, gpu);
     *gpu = *ask(&lines[(size_t)gpu->index % line_count], request, about)->gpus.at[0];
 }
 
-void health_observe(Gpu *gpu)
+static void observe(Gpu *gpu)
 {
     update(OBSERVE, gpu);
 }
 
-void health_read_use(Gpu *gpu)
+static void read_use(Gpu *gpu)
 {
     update(READ_USE, gpu);
 }
 
-void health_watch(Gpu *gpu)
+static void watch(Gpu *gpu)
 {
     update(WATCH, gpu);
 }
 
-void health_check_memory(Gpu *gpu)
+static void check_memory(Gpu *gpu)
 {
     update(CHECK_MEMORY, gpu);
 }
+
+const HealthSource nvml_source = {.start = start,
+                                  .complete = complete,
+                                  .identify = nvml_identify,
+                                  .observe = observe,
+                                  .read_use = read_use,
+                                  .watch = watch,
+                                  .check_memory = check_memory};

@@ -2,11 +2,10 @@
 
 #include <pthread.h>
 
-#include "gpu/health.h"
 #include "gpu/nvml/library.h"
 #include "gpu/tests/bench.h"
+#include "gpu/users.h"
 #include "model/gpu.h"
-#include "probe/turn.h"
 #include "util/clock.h"
 
 typedef struct {
@@ -208,16 +207,9 @@ static void *complete(void *argument)
         gpu->imex = nvml.imex;
     if (nvml.settings->passive)
         recount_passively(board, gpu);
-    /* Whatever is on it during a check's turn may be that check, under a name that cannot be seen.
-     */
-    bool contested = turn_is_taken(gpu->id);
     nvmlDevice_t handle;
-    if (handle_of(gpu, &handle) && !nvml_read_use(handle, gpu, nvml.settings) && gpu->busy &&
-        (contested || turn_is_taken(gpu->id))) {
-        gpu->contested = true;
-        gpu->busy = false;
-        gpu->processes = (Texts){0};
-    }
+    if (handle_of(gpu, &handle))
+        users_survey(nvml_read_use, handle, gpu, nvml.settings);
     return NULL;
 }
 
@@ -225,7 +217,7 @@ void nvml_look_again(Gpu *gpu)
 {
     nvmlDevice_t handle;
     if (handle_of(gpu, &handle))
-        nvml_read_use(handle, gpu, nvml.settings);
+        users_read(nvml_read_use, handle, gpu, nvml.settings);
 }
 
 /* A process that has a slice sees nothing else, and a client of MPS only the server's GPUs. */
@@ -253,7 +245,7 @@ void nvml_complete(View *view, GpuList *gpus)
     view->nvml_status = nvml.status;
     view->nvml_library = nvml.path;
     view->lost = nvml.lost;
-    view->confined = nvml.confined;
+    view->confined |= nvml.confined;
     EACH (board, nvml.boards) {
         APPEND(view->answering, board->pci);
         APPEND(view->answering_ids, board->gpu->id);
@@ -366,7 +358,7 @@ static void name_slices(const Board *board)
             APPEND(board->gpu->slices, text_copy(uuid));
 }
 
-void health_identify(Node *node, bool with_links)
+void nvml_identify(Node *node, bool with_links)
 {
     list_boards();
     EACH (board, nvml.boards) {

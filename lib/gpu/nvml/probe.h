@@ -11,6 +11,7 @@ void nvml_complete(View *view, GpuList *gpus);
 /* As health_read_use. */
 void nvml_look_again(Gpu *gpu);
 /* These do what health.h says of their namesakes. */
+void nvml_identify(Node *node, bool with_links);
 void nvml_observe(Gpu *gpu);
 void nvml_watch(Gpu *gpu);
 void nvml_check_memory(Gpu *gpu);

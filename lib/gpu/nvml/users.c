@@ -1,13 +1,11 @@
 /* Who else is using a GPU. */
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "gpu/nvml/library.h"
+#include "gpu/users.h"
 #include "model/policy.h"
-#include "util/clock.h"
-#include "util/file.h"
 
-enum { MAX_PROCESSES = 256, LEAVING_SECONDS = 5 };
+enum { MAX_PROCESSES = 256 };
 
 typedef struct {
     Texts others; /* as "PID (NAME)" */
@@ -20,19 +18,18 @@ typedef struct {
 
 static void add_user(Users *users, unsigned pid)
 {
-    const char *name = file_text(format("/proc/%u/comm", pid));
+    const char *name = user_name(pid);
     users->all++;
     if ((pid_t)pid == getppid())
         users->has_own = true;
     else if (!name)
-        texts_add_once(&users->unseen, format("%u (not visible from here)", pid));
-    /* MPS and DCGM are there for everyone, and a GPU-aware MPI may make a context for this job. */
-    else if (matches(name, "@(nvidia-cuda-mps*|nv-hostengine|gpumuster-mpi)"))
+        texts_add_once(&users->unseen, user_label(pid, NULL));
+    else if (user_is_service(name))
         return;
-    else if (matches(name, "gpumuster-@(cuda|openc*)"))
+    else if (user_is_check(name))
         users->checks++;
     else
-        texts_add_once(&users->others, format("%u (%s)", pid, name));
+        texts_add_once(&users->others, user_label(pid, name));
 }
 
 /* Version 2 of these calls has the same record in every driver; version 3 changed it for a time. */
@@ -79,40 +76,7 @@ static Users list_computing(nvmlDevice_t device, Gpu *gpu, bool has_context)
     return direct;
 }
 
-/* The Slurm job that a process belongs to, by its cgroup or else its environment; or UNKNOWN. */
-static long long job_of(long long pid)
-{
-    const char *mark = strstr(either(file_text(format("/proc/%lld/cgroup", pid)), ""), "/job_");
-    if (mark)
-        return strtoll(mark + strlen("/job_"), NULL, 10);
-    FILE *environment = fopen(format("/proc/%lld/environ", pid), "re");
-    long long job = UNKNOWN;
-    char *setting = NULL;
-    for (size_t room = 0; environment && getdelim(&setting, &room, '\0', environment) > 0;)
-        if (starts_with(setting, "SLURM_JOB_ID="))
-            job = parse_count(strchr(setting, '=') + 1);
-    free(setting);
-    if (environment)
-        fclose(environment);
-    return job;
-}
-
-/* Other jobs may share the GPU. A process that has left every job is known by its user. */
-static Texts list_leftovers(Texts processes, const Settings *settings)
-{
-    Texts leftovers = {0};
-    EACH (process, processes) {
-        long long pid = strtoll(process, NULL, 10), job = job_of(pid);
-        struct stat folder;
-        if (job == settings->ended_job ||
-            (job < 0 && stat(format("/proc/%lld", pid), &folder) == 0 &&
-             folder.st_uid == settings->ended_job_uid))
-            APPEND(leftovers, process);
-    }
-    return leftovers;
-}
-
-static bool read_use(nvmlDevice_t device, Gpu *gpu, const Settings *settings)
+bool nvml_read_use(void *device, Gpu *gpu, const Settings *settings)
 {
     Users computing = list_computing(device, gpu, false);
     gpu->processes = computing.others;
@@ -135,20 +99,6 @@ static bool read_use(nvmlDevice_t device, Gpu *gpu, const Settings *settings)
         gpu->busy = !drawing.all && !computing.all && !gpu->coherent && !gpu->slice;
     }
     return gpu->busy && drawing.others.count;
-}
-
-bool nvml_read_use(nvmlDevice_t device, Gpu *gpu, const Settings *settings)
-{
-    bool named = read_use(device, gpu, settings);
-    if (settings->ended_job < 0 || !named)
-        return named;
-    /* A process that has just been killed holds its context for a moment. */
-    for (double limit = now() + LEAVING_SECONDS;
-         (gpu->leftovers = list_leftovers(gpu->processes, settings)).count && now() < limit;) {
-        pause_for(0.1);
-        named = read_use(device, gpu, settings);
-    }
-    return named;
 }
 
 bool nvml_has_company(nvmlDevice_t device, Gpu *gpu)

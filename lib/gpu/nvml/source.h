@@ -1,0 +1,5 @@
+#pragma once
+
+#include "gpu/health.h"
+
+extern const HealthSource nvml_source;

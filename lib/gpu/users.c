@@ -1,0 +1,90 @@
+#include "gpu/users.h"
+
+#include <sys/stat.h>
+
+#include "probe/turn.h"
+#include "util/clock.h"
+#include "util/file.h"
+
+enum { LEAVING_SECONDS = 5 };
+
+const char *user_name(long long pid)
+{
+    return file_text(format("/proc/%lld/comm", pid));
+}
+
+const char *user_label(long long pid, const char *name)
+{
+    return format("%lld (%s)", pid, either(name, "not visible from here"));
+}
+
+/* MPS and DCGM are there for everyone, and a GPU-aware MPI may make a context for this job. */
+bool user_is_service(const char *name)
+{
+    return matches(name, "@(nvidia-cuda-mps*|nv-hostengine|gpumuster-mpi)");
+}
+
+bool user_is_check(const char *name)
+{
+    return matches(name, "gpumuster-@(cuda|openc*)");
+}
+
+/* The Slurm job that a process belongs to, by its cgroup or else its environment; or UNKNOWN. */
+static long long job_of(long long pid)
+{
+    const char *mark = strstr(either(file_text(format("/proc/%lld/cgroup", pid)), ""), "/job_");
+    if (mark)
+        return strtoll(mark + strlen("/job_"), NULL, 10);
+    FILE *environment = fopen(format("/proc/%lld/environ", pid), "re");
+    long long job = UNKNOWN;
+    char *setting = NULL;
+    for (size_t room = 0; environment && getdelim(&setting, &room, '\0', environment) > 0;)
+        if (starts_with(setting, "SLURM_JOB_ID="))
+            job = parse_count(strchr(setting, '=') + 1);
+    free(setting);
+    if (environment)
+        fclose(environment);
+    return job;
+}
+
+/* Other jobs may share the GPU. A process that has left every job is known by its user. */
+static Texts list_leftovers(Texts processes, const Settings *settings)
+{
+    Texts leftovers = {0};
+    EACH (process, processes) {
+        long long pid = strtoll(process, NULL, 10), job = job_of(pid);
+        struct stat folder;
+        if (job == settings->ended_job ||
+            (job < 0 && stat(format("/proc/%lld", pid), &folder) == 0 &&
+             folder.st_uid == settings->ended_job_uid))
+            APPEND(leftovers, process);
+    }
+    return leftovers;
+}
+
+bool users_read(ReadUse *read, void *device, Gpu *gpu, const Settings *settings)
+{
+    bool named = read(device, gpu, settings);
+    if (settings->ended_job < 0 || !named)
+        return named;
+    /* A process that has just been killed holds its context for a moment. */
+    for (double limit = now() + LEAVING_SECONDS;
+         (gpu->leftovers = list_leftovers(gpu->processes, settings)).count && now() < limit;) {
+        pause_for(0.1);
+        named = read(device, gpu, settings);
+    }
+    return named;
+}
+
+void users_survey(ReadUse *read, void *device, Gpu *gpu, const Settings *settings)
+{
+    /* Whatever is on it during a check's turn may be that check, under a name that cannot be seen.
+     */
+    bool contested = turn_is_taken(gpu->id);
+    if (!users_read(read, device, gpu, settings) && gpu->busy &&
+        (contested || turn_is_taken(gpu->id))) {
+        gpu->contested = true;
+        gpu->busy = false;
+        gpu->processes = (Texts){0};
+    }
+}
