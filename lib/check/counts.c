@@ -1,6 +1,17 @@
 /* The number of GPUs against what was stated, granted or is on the bus. */
 #include "check/expect.h"
 
+/* A job may choose how GPUs are divided into partitions or tiles, so those count as one. */
+static long long count_in_baseline(const Node *baseline)
+{
+    Texts wholes = {0};
+    EACH (gpu, baseline->gpus)
+        texts_add_once(&wholes, gpu->vendor == VENDOR_NVIDIA || !gpu->vendor
+                                    ? gpu->id
+                                    : either(gpu->pci, gpu->id));
+    return (long long)wholes.count;
+}
+
 static long long expected_gpus(const Judge *judge, const Node *node, const char **source)
 {
     const Settings *options = options_of(judge, node);
@@ -10,7 +21,7 @@ static long long expected_gpus(const Judge *judge, const Node *node, const char 
         const char *name;
     } sources[] = {{options->gpus_per_node, "--gpus-per-node"},
                    {site_statement(node, NULL).gpus, "the site file"},
-                   {baseline ? (long long)baseline->gpus.count : UNKNOWN, "the baseline"}};
+                   {baseline ? count_in_baseline(baseline) : UNKNOWN, "the baseline"}};
     size_t first = 0;
     while (sources[first].count < 0 && first + 1 < COUNT_OF(sources))
         first++;
@@ -21,8 +32,9 @@ static long long expected_gpus(const Judge *judge, const Node *node, const char 
 bool could_be_hidden(const Node *node)
 {
     EACH (view, node->views) {
-        if (view->container || view->confined || view->denied.count || view->unsupported ||
-            view->mps || view->open_files >= 0 || view->address_bytes >= 0)
+        if (view->container || view->confined || view->denied.count ||
+            (view->unsupported && !view->gpus.count) || view->mps || view->open_files >= 0 ||
+            view->address_bytes >= 0)
             return true;
         EACH (setting, view->environment)
             if (matches(setting, "@(*_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK|SLURM_"
@@ -50,12 +62,12 @@ static bool is_short_of(const Node *node, long long expected)
     return !could_be_hidden(node);
 }
 
-/* The site file counts whole GPUs. A multiple of those that the node has may be meant as a number
- * of partitions or tiles. */
-static bool lacks_sliced_gpus(const Node *node, long long visible)
+/* The site file and a baseline count whole GPUs. A multiple of those that the node has may be meant
+ * as a number of partitions or tiles. */
+static bool lacks_sliced_gpus(const Node *node, long long stated, long long visible)
 {
     const Gpu *first = node->gpus.count ? node->gpus.at[0] : NULL;
-    long long stated = site_statement(node, NULL).gpus, whole = 0;
+    long long whole = 0;
     if (!first || !first->slice || !first->model)
         return false;
     EACH (gpu, node->bus)
@@ -101,8 +113,8 @@ static void check_expected(Judge *judge, const Node *node)
         visible += !gpu->unlisted;
     ReasonId reason = visible < expected ? GPU_COUNT_FEWER : GPU_COUNT_MORE;
     const char *who = visible < expected ? "The job sees fewer" : "The job sees more";
-    if (is_short_of(node, expected) ||
-        (options_of(judge, node)->gpus_per_node < 0 && lacks_sliced_gpus(node, visible))) {
+    if (is_short_of(node, expected) || (options_of(judge, node)->gpus_per_node < 0 &&
+                                        lacks_sliced_gpus(node, expected, visible))) {
         reason = GPU_COUNT_ABSENT;
         who = "The node has fewer";
     } else if (visible == expected ||

@@ -136,7 +136,12 @@ static void check_model(Judge *judge, const Node *node, const Gpu *gpu, const No
             add_evidence(observe(judge, NODE_DIFFERS_MODEL, node), node, "%s", gpu->name);
         return;
     }
-    check_version(judge, node, "VBIOS", gpu->vbios, like->vbios);
+    /* AMD's start with a part number, so they do not tell which is older. */
+    if (gpu->vendor != VENDOR_AMD)
+        check_version(judge, node, "VBIOS", gpu->vbios, like->vbios);
+    else if (gpu->vbios && like->vbios && !same(gpu->vbios, like->vbios))
+        add_evidence(observe(judge, NODE_DIFFERS_VBIOS, node), node,
+                     "%s, against %s on the baseline", gpu->vbios, like->vbios);
     if (gpu_was_measured(gpu) && !gpu_was_measured(like))
         skip(judge, CHECK_FLEET, ON_NODE(node), SKIP_COULD_NOT,
              "the baseline was saved without load, so it vouches for no rate and no link");

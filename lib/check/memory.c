@@ -77,7 +77,8 @@ static double gib(long long bytes)
 static double memory_gib(const Subject *subject)
 {
     const Gpu *gpu = subject->gpu;
-    return has_own_speed(gpu) && !gpu->mps && !gpu->integrated ? gib(gpu->memory_bytes) : UNKNOWN;
+    return !gpu->cpu && !gpu->slice && !gpu->mps && !gpu->integrated ? gib(gpu->memory_bytes)
+                                                                     : UNKNOWN;
 }
 
 static void check_size(Judge *judge, const Subject *subject)

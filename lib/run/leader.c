@@ -111,7 +111,7 @@ static const char *reason_to_leave_alone(const Leader *leader, const Gpu *gpu)
     if (!is_visible(leader->node, gpu))
         return "no rank can open it";
     if (gpu->no_runtime)
-        return "load on an AMD GPU needs ROCm's OpenCL, which was not found";
+        return "load on an AMD GPU needs ROCm's OpenCL, which the node or this build lacks";
     if (gpu->busy)
         return "another process is using it";
     if (gpu->compute_mode == MODE_PROHIBITED || gpu->mig_empty)

@@ -56,7 +56,7 @@ static void describe_gpus(SiteSection *section, const Node *node)
         if (!gpu_has_own_memory(gpu))
             continue;
         texts_add_once(&models, gpu->name);
-        if (gpu->memory_bytes > 0 && !gpu->mps && !gpu->integrated)
+        if (gpu->memory_bytes > 0 && !gpu->slice && !gpu->mps && !gpu->integrated)
             agree(&memory, floor((double)gpu->memory_bytes / (1 << 30)));
         agree(&watts, (double)gpu->health.power_limit_watts);
         agree(&ecc, (double)gpu->health.ecc_mode);

@@ -64,6 +64,41 @@ bad_pages() {
     same "$status" 4
 }
 
+# with_workers PATH...: puts a gpumuster on PATH that has these GPU workers and no others.
+with_workers() {
+    rm -rf other && mkdir other
+    cp "$BUILD/tests/stage/gpumuster" other/
+    ln -s "$BUILD"/tests/stage/gpumuster-{host,kvs} "$@" other/
+    PATH=$PWD/other:$PATH
+}
+
+@test "a build without CUDA finds a lost GPU, and one without OpenCL either still reads health" {
+    amd_node 2
+    node_has any omit=0
+    with_workers "$BUILD/tests/stage/gpumuster-opencl"
+    on_node --passive
+    reasons 2 gpu-lost.unreachable:fail:node
+    with_workers "$BUILD/tests/headerless/gpumuster-opencl"
+    on_node
+    verdict 0 check-skipped:warn:unknown
+    bad_pages 0 F 1
+    on_node --passive
+    reasons 2 memory-remap.unrepairable:fail:node
+}
+
+@test "a baseline in another partition mode, or with another VBIOS, drains no node" {
+    amd_node 3 partitions=2 mode=DPX
+    on_node --passive
+    cp "$REPORT" good.json
+    amd_node 2 partitions=2 mode=DPX
+    on_node --passive --baseline good.json
+    reasons 2 gpu-count.absent:fail:node
+    amd_node 3
+    echo 113-M3000100-101 | tee "$(gpu_dir 0)/vbios_version" "$(gpu_dir 1)/vbios_version" "$(gpu_dir 2)/vbios_version"
+    on_node --passive --baseline good.json
+    reasons 0 node-differs.vbios:warn:unknown
+}
+
 @test "what leaves doubt warns or is skipped" {
     amd_node 2
     bad_pages 0 P 1

@@ -44,7 +44,7 @@ need_root() {
 
 # The build as it is installed, with PoCL's two CPU devices in place of the stand-ins.
 use_pocl() {
-    [[ -x $BUILD/gpumuster-opencl && -f /etc/OpenCL/vendors/pocl.icd ]] || skip "it needs OpenCL and PoCL"
+    [[ -x $BUILD/tests/stage/gpumuster-opencl && -f /etc/OpenCL/vendors/pocl.icd ]] || skip "it needs OpenCL and PoCL"
     unset LD_LIBRARY_PATH
     export OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd POCL_DEVICES="pthread pthread" PATH=$BUILD:$PATH
     node any 0

@@ -205,7 +205,7 @@ libcuda() {
 }
 
 @test "another vendor's GPU without an OpenCL driver is not passed" {
-    [ -x "$BUILD/gpumuster-opencl" ] || skip "this build has no OpenCL"
+    [ -x "$BUILD/tests/stage/gpumuster-opencl" ] || skip "this build has no OpenCL"
     node any 0
     bus_gpu any 0 vendor=0x1002 driver=amdgpu
     launch gpumuster
