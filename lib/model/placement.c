@@ -63,22 +63,21 @@ static size_t best_core(const Cores *cores, const Claim *claim)
  * seat could have that as a near one. */
 static void seat_the_rest(const Cores *cores, const Claim *claims, size_t count)
 {
-    for (bool waiting = true, stuck = false; waiting;) {
-        bool seated = false;
-        waiting = false;
-        for (const Claim *claim = claims; claim < claims + count; claim++) {
-            if (claim->seat->cpus)
-                continue;
-            size_t core = best_core(cores, claim);
-            if (!claim->near[core] && (!stuck || seated)) {
-                waiting = true;
-                continue;
+    for (size_t users = 0, waiting = count; waiting; users++) {
+        for (int far = 0; far < 2; far++) {
+            waiting = 0;
+            for (const Claim *claim = claims; claim < claims + count; claim++) {
+                if (claim->seat->cpus)
+                    continue;
+                size_t core = best_core(cores, claim);
+                if (cores->users[core] > users || (!far && !claim->near[core])) {
+                    waiting++;
+                    continue;
+                }
+                cores->users[core]++;
+                claim->seat->cpus = cpus_format(&cores->cores[core]);
             }
-            cores->users[core]++;
-            claim->seat->cpus = cpus_format(&cores->cores[core]);
-            seated = true;
         }
-        stuck = !seated;
     }
 }
 

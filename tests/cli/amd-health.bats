@@ -169,7 +169,7 @@ with_workers() {
     reasons 0 xgmi-down.fewer:warn:unknown node-differs.own-partitions:warn:unknown node-differs.own-vbios:warn:unknown
     says "1 link, against 2" "SPX/NPS4, against SPX/NPS1 on 2 GPUs"
     rejudge '.nodes[0].gpus[0].health |= (del(.xgmi_links) | .hive_gpus = 1)'
-    reasons 0 xgmi-down.fewer:warn:unknown
+    verdict 0 xgmi-down:warn:unknown
     # The dies of an MI250X have 6 or 7 links by their place.
     dies='.nodes[0].gpus |= (map(.model = "1002:7408") | .[0].health.xgmi_links = 1)
         | .nodes = [range(3) as $n | .nodes[0] | .hostname = "n\($n)" | .boot_id = "\($n)" | .amdgpu_version = "6.8.5"]'
