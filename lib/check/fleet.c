@@ -24,6 +24,19 @@ static const char *vbios_of(const Node *node)
     return in_order(versions);
 }
 
+static const char *partitions_of(const Node *node)
+{
+    Texts modes = {0};
+    EACH (gpu, node->gpus)
+        texts_add_once(&modes, gpu->partition_mode);
+    return in_order(modes);
+}
+
+static const char *amdgpu_of(const Node *node)
+{
+    return node->amdgpu_version;
+}
+
 static const char *firmware_of(const Node *node)
 {
     Texts versions = {0};
@@ -52,7 +65,9 @@ static const char *gpu_count_of(const Node *node)
 
 static const char *model_of(const Node *node)
 {
-    return node->gpus.count && !node->gpus.at[0]->slice ? node->gpus.at[0]->name : NULL;
+    /* A MIG slice is named for its size, and a partition or a tile for its GPU. */
+    const Gpu *gpu = node->gpus.count ? node->gpus.at[0] : NULL;
+    return gpu && (!gpu->slice || gpu->model) ? gpu->name : NULL;
 }
 
 const Group *usual_value(const Groups *values)
@@ -114,14 +129,19 @@ static void check_model(Judge *judge, const Node *node, const Gpu *gpu, const No
     const Gpu *like = NULL;
     if (baseline)
         EACH (good, baseline->gpus)
-            if (same(good->name, gpu->name) && (!like || same(good->vbios, gpu->vbios)))
+            if (gpu_is_like(gpu, good) && (!like || same(good->vbios, gpu->vbios)))
                 like = good;
     if (!like) {
         if (!gpu->slice && gpu->name && !site_statement(node, gpu).model)
             add_evidence(observe(judge, NODE_DIFFERS_MODEL, node), node, "%s", gpu->name);
         return;
     }
-    check_version(judge, node, "VBIOS", gpu->vbios, like->vbios);
+    /* AMD's start with a part number, so they do not tell which is older. */
+    if (gpu->vendor != VENDOR_AMD)
+        check_version(judge, node, "VBIOS", gpu->vbios, like->vbios);
+    else if (gpu->vbios && like->vbios && !same(gpu->vbios, like->vbios))
+        add_evidence(observe(judge, NODE_DIFFERS_VBIOS, node), node,
+                     "%s, against %s on the baseline", gpu->vbios, like->vbios);
     if (gpu_was_measured(gpu) && !gpu_was_measured(like))
         skip(judge, CHECK_FLEET, ON_NODE(node), SKIP_COULD_NOT,
              "the baseline was saved without load, so it vouches for no rate and no link");
@@ -164,8 +184,10 @@ void check_fleet(Judge *judge)
             groups_add(&models, model_of(node), node);
     }
     report_minority(judge, &unpinned, driver_of, DRIVER_DRIFT_NODES);
+    report_minority(judge, &unpinned, amdgpu_of, DRIVER_DRIFT_NODES);
     EACH (like, models) {
         report_minority(judge, like, vbios_of, NODE_DIFFERS_VBIOS);
+        report_minority(judge, like, partitions_of, NODE_DIFFERS_PARTITIONS);
         report_minority(judge, like, firmware_of, NODE_DIFFERS_FIRMWARE);
         if (snapshot->options.gpus_per_node < 0)
             report_minority(judge, like, gpu_count_of, NODE_DIFFERS_GPUS);
