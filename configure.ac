@@ -36,6 +36,16 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_PMIX], [test "$have_pmix" = yes])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+AC_ARG_ENABLE([portable], [AS_HELP_STRING([--enable-portable],
+  [do not record where this machine has MPI, PMIx and CUDA (default when cross-compiling)])],
+  [], [enable_portable=$cross_compiling])
+dnl Prints a path at which to look for a library at run time, unless that will be on another machine.
+gpumuster_local_path() {
+  test "$enable_portable" = yes || AS_ECHO(["$[]1"])
+}
+AS_IF([test "$have_pmix" = yes], [pmix_lib=$($PKG_CONFIG --variable=libdir pmix)])
+AC_DEFINE_UNQUOTED([PMIX_LIBRARY_DIR], ["$(gpumuster_local_path "$pmix_lib")"], [Where the build's PMIx is.])
+
 GPUMUSTER_MPI
 GPUMUSTER_CUDA
 

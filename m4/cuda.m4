@@ -17,6 +17,8 @@ gpumuster_folder_with() {
 
 cuda_home= cuda_summary=no have_nvml=no
 AC_MSG_CHECKING([for the CUDA toolkit])
+dnl A toolkit that is merely found is for the build machine.
+AS_IF([test "$cross_compiling" = yes && test -z "$with_cuda"], [with_cuda=no])
 case $with_cuda in
   no) ;;
   "" | yes)
@@ -65,7 +67,7 @@ AS_IF([test -n "$cuda_home"], [
     [AC_MSG_ERROR([it does not; see config.log, and --with-cuda-arch, NVCCFLAGS or --without-cuda])])
   cuda_summary="$cuda_version for $cuda_archs"
 ])
-AC_DEFINE_UNQUOTED([CUDA_LIBRARY_DIR], ["$cuda_lib"], [Where cuBLAS is sought if the loader does not find it.])
+AC_DEFINE_UNQUOTED([CUDA_LIBRARY_DIR], ["$(gpumuster_local_path "$cuda_lib")"], [Where cuBLAS is sought if the loader does not find it.])
 AC_SUBST([NVCC])
 AC_SUBST([CUDA_CPPFLAGS])
 AC_SUBST([CUDA_GENCODE])

@@ -23,7 +23,7 @@ gpumuster_try_mpi() {
      $wrapper conftest-mpi.c -o conftest-mpi >&AS_MESSAGE_LOG_FD 2>&1; then
     family=$(sed -n 's/.*gpumuster_family = "\(.*\)".*/\1/p' conftest-mpi.i)
     include=$(sed -n 's|^@%:@.* "\(.*\)/mpi\.h".*|\1|p' conftest-mpi.i | head -n 1)
-    library=$(LD_LIBRARY_PATH=${include%/*}/lib:${include%/*}/lib64:$LD_LIBRARY_PATH ldd conftest-mpi | $AWK '$[]1 ~ /^libmpi/ && $[]1 ~ /so\.(12|40)$/ && $[]3 ~ /^\// && $[]1 !~ /fort|cxx|mpifh|usempi/ { print $[]3; exit }')
+    library=$(LD_LIBRARY_PATH=${include%/*}/lib:${include%/*}/lib64:$LD_LIBRARY_PATH ldd conftest-mpi 2>&AS_MESSAGE_LOG_FD | $AWK '$[]1 ~ /^libmpi/ && $[]1 ~ /so\.(12|40)$/ && $[]3 ~ /^\// && $[]1 !~ /fort|cxx|mpifh|usempi/ { print $[]3; exit }')
   fi
   AC_MSG_RESULT([${family:-none}])
   test -n "$family" || return 1
@@ -43,8 +43,9 @@ for wrapper in "$with_mpich" "$with_openmpi" "$MPICC"; do
     *) gpumuster_try_mpi || AC_MSG_ERROR([$wrapper cannot build a program for MPICH's ABI or Open MPI; see config.log]) ;;
   esac
 done
+dnl Those on PATH are for the build machine.
 for wrapper in mpicc mpicc.mpich mpicc.openmpi; do
-  if command -v $wrapper > /dev/null; then gpumuster_try_mpi; fi
+  if test "$cross_compiling" != yes && command -v $wrapper > /dev/null; then gpumuster_try_mpi; fi
 done
 rm -f conftest-mpi conftest-mpi.c conftest-mpi.i
 AS_IF([test "$with_mpich$MPICH_LIBRARY" = yes], [AC_MSG_ERROR([MPICH was not found])])
@@ -54,8 +55,8 @@ AC_SUBST([MPICH_CPPFLAGS])
 AC_SUBST([OPENMPI_CPPFLAGS])
 AC_SUBST([MPICH_WRAPPER])
 AC_SUBST([OPENMPI_WRAPPER])
-AC_DEFINE_UNQUOTED([MPICH_LIBRARY], ["$MPICH_LIBRARY"], [The MPICH library of the build.])
-AC_DEFINE_UNQUOTED([OPENMPI_LIBRARY], ["$OPENMPI_LIBRARY"], [The Open MPI library of the build.])
+AC_DEFINE_UNQUOTED([MPICH_LIBRARY], ["$(gpumuster_local_path "$MPICH_LIBRARY")"], [The MPICH library of the build.])
+AC_DEFINE_UNQUOTED([OPENMPI_LIBRARY], ["$(gpumuster_local_path "$OPENMPI_LIBRARY")"], [The Open MPI library of the build.])
 AM_CONDITIONAL([HAVE_MPICH], [test -n "$MPICH_LIBRARY"])
 AM_CONDITIONAL([HAVE_OPENMPI], [test -n "$OPENMPI_LIBRARY"])
 ])

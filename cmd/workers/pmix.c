@@ -1,4 +1,4 @@
-/* As kvs.c, for PMIx. It is a program of its own, so that the others need no libpmix. */
+/* As kvs.c, for PMIx. It is a program of its own, so that the others need no pmix.h. */
 #include "comm/kvs/kvs.h"
 
 int main(int argc, char **argv)

@@ -63,6 +63,8 @@ static Spawn describe_store(const StoreLink *link, const Pmi *pmi)
         APPEND(how.arguments, format("folder=%s", link->settings->meet));
     if (link->kind == CHANNEL_TORCH)
         APPEND(how.arguments, format("address=%s", place->address));
+    if (link->kind == CHANNEL_PMIX && place->facts.path)
+        APPEND(how.arguments, format("launcher=%s", place->facts.path));
     if (link->kind == CHANNEL_PMI) {
         APPEND(how.arguments, format("fd=%d", pmi->fd));
         APPEND(how.arguments, format("second=%d", pmi->second));

@@ -59,8 +59,8 @@ static size_t best_core(const Cores *cores, const Claim *claim)
     return best;
 }
 
-/* Each seat that has no core yet gets one of the least used. It takes a far one only when no other
- * seat could have that as a near one. */
+/* Each seat that has no core yet gets one of the least used: no core gets a further user until all
+ * have as many. In each such round the seats that can have a near core go first. */
 static void seat_the_rest(const Cores *cores, const Claim *claims, size_t count)
 {
     for (size_t users = 0, waiting = count; waiting; users++) {

@@ -96,11 +96,7 @@ static const Family *family_named(const char *name)
 /* As for the loader, the first file found is the one that counts, even if it is broken. */
 static const char *first_on_path(Texts names, const char *launcher)
 {
-    Texts folders = words(getenv("LD_LIBRARY_PATH"), ":");
-    if (launcher) {
-        APPEND(folders, format("%s/lib", dir_name(dir_name(launcher))));
-        APPEND(folders, format("%s/lib64", dir_name(dir_name(launcher))));
-    }
+    Texts folders = library_folders(launcher);
     EACH (name, names) {
         EACH (folder, folders) {
             Texts found = file_glob(folder, family_named(name)->files);

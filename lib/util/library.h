@@ -3,5 +3,9 @@
 
 #include <dlfcn.h>
 
+#include "util/text.h"
+
 /* The path under which the loader found it, links unresolved. */
 const char *library_path(void *handle);
+/* The folders of LD_LIBRARY_PATH, and then those installed with `program`, which may be NULL. */
+Texts library_folders(const char *program);

@@ -11,8 +11,11 @@ void *__real_dlopen(const char *file, int mode);
 void *__wrap_dlopen(const char *file, int mode);
 void *__wrap_dlopen(const char *file, int mode)
 {
-    if (contains(file, "libcublas"))
-        return scenario_text(NODE, "no_cublas", NULL) ? NULL : __real_dlopen(NULL, mode);
+    if (contains(file, "libcublas")) {
+        bool there = !scenario_text(NODE, "no_cublas", NULL) &&
+                     matches(file, format("*.so.%s", scenario_text(NODE, "cublas", "*")));
+        return there ? __real_dlopen(NULL, mode) : NULL;
+    }
     /* The driver's library is found only where a test has put one. */
     if (same(file, "libcuda.so.1") && !scenario_text(NODE, "libcuda", NULL))
         return NULL;

@@ -26,7 +26,7 @@ typedef struct {
 
 /* Each takes the worker's arguments, as NAME=VALUE. */
 const Kvs *kvs_open_pmi(Texts arguments);    /* fd, second, welcomed */
-const Kvs *kvs_open_pmix(Texts arguments);   /* size, per_rank */
+const Kvs *kvs_open_pmix(Texts arguments);   /* size, per_rank, launcher */
 const Kvs *kvs_open_torch(Texts arguments);  /* address, job */
 const Kvs *kvs_open_folder(Texts arguments); /* folder, job */
 

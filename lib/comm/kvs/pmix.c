@@ -17,7 +17,7 @@ static void publish(const char *key, const char *value)
 {
     pmix_info_t info = {.value = {.type = PMIX_STRING, .data.string = text_copy(value)}};
     snprintf(info.key, sizeof info.key, "%s", full_name(key));
-    if (PMIx_Publish(&info, 1) != PMIX_SUCCESS)
+    if (libpmix.PMIx_Publish(&info, 1) != PMIX_SUCCESS)
         kvs_fail("PMIx_Publish failed");
 }
 
@@ -36,7 +36,7 @@ static const char *look_up(int author, const char *key, bool take)
     (void)author, (void)take;
     pmix_pdata_t data = {0};
     snprintf(data.key, sizeof data.key, "%s", full_name(key));
-    bool found = PMIx_Lookup(&data, 1, NULL, 0) == PMIX_SUCCESS && data.value.type == PMIX_STRING;
+    bool found = libpmix.PMIx_Lookup(&data, 1, NULL, 0) == PMIX_SUCCESS && data.value.type == PMIX_STRING;
     return found ? bounded(data.value.data.string) : NULL;
 }
 
@@ -55,7 +55,7 @@ static const char *get_from_rank(int author, const char *key, bool take)
 
 static void finalize(void)
 {
-    PMIx_Finalize(NULL, 0);
+    libpmix.PMIx_Finalize(NULL, 0);
 }
 
 /* A rank's keys go with its node's daemon, so it stays until the others can have read the last. */
@@ -74,7 +74,8 @@ const Kvs *kvs_open_pmix(Texts arguments)
                              .close = linger_and_finalize,
                              .crowds = true};
     pmix_proc_t self;
-    if (PMIx_Init(&self, NULL, 0) != PMIX_SUCCESS)
+    libpmix_load(texts_lookup(arguments, "launcher"));
+    if (libpmix.PMIx_Init(&self, NULL, 0) != PMIX_SUCCESS)
         kvs_fail("PMIx_Init failed");
     if (!same(texts_lookup(arguments, "per_rank"), "1"))
         return &names;

@@ -35,7 +35,7 @@ void rank_keys_open(const pmix_proc_t *self, int job_size)
 bool rank_keys_put(const char *key, const char *value)
 {
     pmix_value_t text = {.type = PMIX_STRING, .data.string = text_copy(value)};
-    return PMIx_Put(PMIX_GLOBAL, key, &text) == PMIX_SUCCESS && PMIx_Commit() == PMIX_SUCCESS;
+    return libpmix.PMIx_Put(PMIX_GLOBAL, key, &text) == PMIX_SUCCESS && libpmix.PMIx_Commit() == PMIX_SUCCESS;
 }
 
 static void hear(pmix_status_t status, pmix_value_t *value, void *asked)
@@ -62,7 +62,7 @@ char *rank_keys_get(int rank, const char *key)
     request->rank.rank = (pmix_rank_t)rank;
     request->pending = true;
     last_activity = now();
-    if (PMIx_Get_nb(&request->rank, request->key, NULL, 0, hear, request) != PMIX_SUCCESS)
+    if (libpmix.PMIx_Get_nb(&request->rank, request->key, NULL, 0, hear, request) != PMIX_SUCCESS)
         request->pending = false;
     return NULL;
 }

@@ -1,8 +1,9 @@
 /* Each rank's own keys, under a PMIx server without a name service. */
 #pragma once
 
-#include <pmix.h>
 #include <stdbool.h>
+
+#include "comm/kvs/libpmix.h"
 
 void rank_keys_open(const pmix_proc_t *self, int job_size);
 bool rank_keys_put(const char *key, const char *value);

@@ -24,13 +24,32 @@ static struct {
                 int c_stride, int compute_type, int algorithm);
 } blas;
 
-static void load(void)
+static void *open_version(int major)
 {
-    static const char *const folders[] = {"", CUDA_LIBRARY_DIR "/"};
-    void *library = NULL;
-    for (int major = CUDART_VERSION / 1000; !library && major >= 11; major--)
-        for (size_t i = 0; !library && i < COUNT_OF(folders); i++)
-            library = dlopen(format("%slibcublas.so.%d", folders[i], major), RTLD_LAZY);
+    const char *name = format("libcublas.so.%d", major);
+    void *library = dlopen(name, RTLD_LAZY);
+    const char *folder = *CUDA_LIBRARY_DIR ? CUDA_LIBRARY_DIR : "/usr/local/cuda/lib64";
+    return library ? library : dlopen(format("%s/%s", folder, name), RTLD_LAZY);
+}
+
+/* A cuBLAS needs a driver of its own major version, and from 13 on has no code for a V100. */
+static int newest_version(const Context *context)
+{
+    int driver = 0;
+    if (strtod(context->gpu->compute_capability, NULL) >= 7.5)
+        CUDA_TRY(context, cudaDriverGetVersion, &driver);
+    return driver / 1000;
+}
+
+/* That of the build's own CUDA, else a newer one, else an older one. */
+static void load(const Context *context)
+{
+    enum { OWN = CUDART_VERSION / 1000 };
+    void *library = open_version(OWN);
+    for (int major = library ? 0 : newest_version(context); !library && major > OWN; major--)
+        library = open_version(major);
+    for (int major = OWN - 1; !library && major >= 11; major--)
+        library = open_version(major);
     if (!library)
         return;
     blas.create = (__typeof__(blas.create))dlsym(library, "cublasCreate_v2");
@@ -50,8 +69,13 @@ static bool blas_succeeded(Context *context, const char *call, int status)
 
 const char *device_prepare_gemm(Context *context, Precision precision)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
+    static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+    static bool tried;
+    pthread_mutex_lock(&loading);
+    if (!tried)
+        load(context);
+    tried = true;
+    pthread_mutex_unlock(&loading);
     if (!blas.create || !blas.gemm)
         return "libcublas was not found";
     if (!context->blas && cuda_enter(context))
