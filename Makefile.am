@@ -9,7 +9,7 @@ ARFLAGS = cr
 noinst_LIBRARIES =
 pkglibexec_PROGRAMS =
 CLEANFILES =
-EXTRA_DIST = bootstrap CHANGELOG.md LICENSE README.md debian docs examples contrib/gpumuster.spec \
+EXTRA_DIST = bootstrap CHANGELOG.md LICENSE README.md debian docs examples scripts contrib/gpumuster.spec \
 	contrib/gpumuster.bash-completion contrib/spack/package.py
 AM_DISTCHECK_CONFIGURE_FLAGS = CPPFLAGS='$(CUDA_CPPFLAGS)'
 
@@ -31,6 +31,7 @@ include lib/check/Makemodule.am
 include lib/search/Makemodule.am
 include lib/net/Makemodule.am
 include lib/site/Makemodule.am
+include lib/gres/Makemodule.am
 include lib/gpu/nvml/Makemodule.am
 include cmd/gpumuster/Makemodule.am
 include cmd/Makemodule.am

@@ -39,12 +39,12 @@ AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 AC_ARG_ENABLE([portable], [AS_HELP_STRING([--enable-portable],
   [do not record where this machine has MPI, PMIx and CUDA (default when cross-compiling)])],
   [], [enable_portable=$cross_compiling])
-dnl Prints a path at which to look for a library at run time, unless that will be on another machine.
-gpumuster_local_path() {
-  test "$enable_portable" = yes || AS_ECHO(["$[]1"])
-}
+dnl GPUMUSTER_DEFINE_PATH(NAME, PATH, COMMENT): a place to look at run time; empty for another machine.
+AC_DEFUN([GPUMUSTER_DEFINE_PATH], [
+AS_IF([test "$enable_portable" = yes], [local_path=], [local_path=$2])
+AC_DEFINE_UNQUOTED([$1], ["$local_path"], [$3])])
 AS_IF([test "$have_pmix" = yes], [pmix_lib=$($PKG_CONFIG --variable=libdir pmix)])
-AC_DEFINE_UNQUOTED([PMIX_LIBRARY_DIR], ["$(gpumuster_local_path "$pmix_lib")"], [Where the build's PMIx is.])
+GPUMUSTER_DEFINE_PATH([PMIX_LIBRARY_DIR], [$pmix_lib], [Where the build's PMIx is.])
 
 GPUMUSTER_MPI
 GPUMUSTER_CUDA

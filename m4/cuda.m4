@@ -67,7 +67,7 @@ AS_IF([test -n "$cuda_home"], [
     [AC_MSG_ERROR([it does not; see config.log, and --with-cuda-arch, NVCCFLAGS or --without-cuda])])
   cuda_summary="$cuda_version for $cuda_archs"
 ])
-AC_DEFINE_UNQUOTED([CUDA_LIBRARY_DIR], ["$(gpumuster_local_path "$cuda_lib")"], [Where cuBLAS is sought if the loader does not find it.])
+GPUMUSTER_DEFINE_PATH([CUDA_LIBRARY_DIR], [$cuda_lib], [Where cuBLAS is sought if the loader does not find it.])
 AC_SUBST([NVCC])
 AC_SUBST([CUDA_CPPFLAGS])
 AC_SUBST([CUDA_GENCODE])

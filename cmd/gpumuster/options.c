@@ -217,7 +217,7 @@ static const Option table[] = {
     {"gpus", 0, "LIST", JUDGE, set_gpus, AT(settings.gpus), "load and judge only these: indexes, UUIDs or PCI addresses"},
     {"exclusive", 0, NULL, JUDGE, set_flag, AT(settings.exclusive), "the nodes are ours alone: a busy GPU or slow link is their fault"},
     {"site", 0, "FILE", JUDGE | COMMAND_EXPLAIN, set_file, AT(site), "expectations and policy, in place of /etc/gpumuster.conf"},
-    {"host", 0, "NAME", COMMAND_EXPLAIN, set_file, AT(host), "show what the site file says of that node, and not of this one"},
+    {"host", 0, "NAME", COMMAND_EXPLAIN | TOPO, set_file, AT(host), "take the site file or gres.conf as it is for that node, and not for this one"},
     {"baseline", 0, "FILE", JUDGE, add_file, AT(baselines), "compare with the report of a known-good node; repeatable"},
     {"expect-nodes", 0, "HOSTLIST", JUDGE, set_hosts, AT(settings.expect_nodes), "fail a node of this list that is absent"},
     {"strict", 0, NULL, JUDGE, set_flag, AT(settings.strict), "warnings fail"},
@@ -225,11 +225,12 @@ static const Option table[] = {
     {"threshold", 0, "NAME=NUMBER", JUDGE, add_threshold, AT(settings.thresholds), "change a threshold of gpumuster-findings(7); repeatable"},
     {"forget", 0, "OPTION[,OPTION]", COMMAND_REPORT, add_forgotten, AT(forgotten), "drop these stored options first, such as strict or ignore; or all"},
     {"require", 0, "CHECK[,CHECK]", JUDGE, add_names, AT(settings.require), "fail if one of these checks is skipped"},
-    {"format", 0, "text|json|line|prometheus|html", JUDGE | TOPO, set_choice, AT(format), "the format of the report; topo has text and json"},
+    {"format", 0, "text|json|line|prometheus|html|gres", JUDGE | TOPO, set_choice, AT(format), "the format of the report; topo has text, json and gres, for Slurm's gres.conf"},
     {"output", 0, "FILE", JUDGE | TOPO | SITE, set_file, AT(output), "write the report there; %h stands for the host name"},
     {"save", 0, "FILE", JUDGE, set_file, AT(save), "also write the JSON report there"},
     {"xml", 0, "FILE", TOPO, set_file, AT(xml), "show this hwloc export in place of this node"},
     {"ranks", 0, "N", TOPO, set_count, AT(ranks), "add the best placement of N ranks"},
+    {"gres", 0, "FILE", TOPO, set_file, AT(gres), "judge this gres.conf against the node"},
     {"env", 0, "NAME", EXEC, set_variable, AT(variable), "put the device index in NAME, and hide no device"},
     {"dry-run", 0, NULL, EXEC, set_flag, AT(dry_run), "print the binding and run nothing"},
     {"quiet", 'q', NULL, JUDGE, set_flag, AT(quiet), "print only warnings and failures"},
@@ -373,8 +374,13 @@ Options options_parse(int argc, char **argv)
                  format("%s needs a file, or - for standard input", command_name(options.command)));
     if (options.command == COMMAND_EXEC && !options.operands.count && !options.dry_run)
         complain(&options, false, "exec needs a program");
-    if (options.command == COMMAND_TOPO && !matches(either(options.format, "text"), "@(text|json)"))
-        complain(&options, false, "topo has the formats text and json");
+    if (options.command == COMMAND_TOPO &&
+        !matches(either(options.format, "text"),
+                 options.gres ? "@(text|json)" : "@(text|json|gres)"))
+        complain(&options, false,
+                 "topo has the formats text and json, and without --gres also gres");
+    if (options.command != COMMAND_TOPO && same(options.format, "gres"))
+        complain(&options, false, "only topo has the format gres");
     return options;
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     Command command;
     Settings settings; /* what a report stores */
     const char *format, *output, *save, *gpus_per_rank, *xml, *variable, *site, *host;
+    const char *gres;
     Texts apps, baselines, operands;
     Texts forgotten;                                 /* stored options that report is to drop */
     bool default_output, default_save, default_site; /* they come from GPUMUSTER_OPTIONS */

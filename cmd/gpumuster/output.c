@@ -77,6 +77,7 @@ static bool is_input(const Options *options, const char *path)
                             options->baselines,
                             options->apps,
                             {(const char **)&options->site, options->site != NULL},
+                            {(const char **)&options->gres, options->gres != NULL},
                             {(const char **)&options->xml, options->xml != NULL}};
     for (size_t i = 0; i < COUNT_OF(inputs); i++)
         EACH (name, inputs[i])

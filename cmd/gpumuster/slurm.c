@@ -18,7 +18,7 @@ static bool scontrol(const char *const *operands, const char **printed)
     return status == 0;
 }
 
-static const char *own_name(void)
+const char *slurm_node_name(void)
 {
     if (getenv("SLURMD_NODENAME"))
         return getenv("SLURMD_NODENAME");
@@ -30,7 +30,7 @@ static const char *own_name(void)
 
 SlurmNode slurm_look(void)
 {
-    SlurmNode node = {.name = own_name()};
+    SlurmNode node = {.name = slurm_node_name()};
     const char *printed, *state = NULL;
     bool answered = scontrol((const char *[]){"--all", "show", "node", node.name, NULL}, &printed);
     Texts lines = words(answered ? printed : NULL, "\n");

@@ -11,6 +11,7 @@ typedef struct {
     const char *reason; /* as scontrol shows it; or, if it is not known, what scontrol said */
 } SlurmNode;
 
+const char *slurm_node_name(void);
 SlurmNode slurm_look(void);
 bool slurm_drain(const SlurmNode *node, const char *reason, const char **error);
 bool slurm_resume(const SlurmNode *node, const char **error);

@@ -2,9 +2,11 @@
 #include "report/topo.h"
 
 #include <errno.h>
+#include <math.h>
 
 #include "bind/inventory.h"
 #include "commands.h"
+#include "gres.h"
 #include "model/status.h"
 #include "output.h"
 #include "probe/topology.h"
@@ -28,6 +30,17 @@ static void print_picture(FILE *out, const void *subject)
     const Seat *seats = layout_place(picture->layout, gpus, ranks, each);
     (same(options->format, "json") ? report_topo_json : report_topo_text)(out, picture->layout,
                                                                           seats, ranks);
+}
+
+static int show(const Options *options, const Node *node, double deadline)
+{
+    /* A driver that hangs has used up the time, and the file is still worth reading. */
+    if (options->gres)
+        return gres_check(options, node, fmax(deadline, now() + 1));
+    if (same(options->format, "gres"))
+        return gres_write(options, node);
+    bool written = output_write(options->output, print_picture, &(Picture){options, &node->layout});
+    return written ? STATUS_PASSED : STATUS_UNFINISHED;
 }
 
 int command_topo(Options *options)
@@ -57,6 +70,6 @@ int command_topo(Options *options)
                    : refuse(STATUS_UNFINISHED, node->layout.error);
     if (node->incidents.count)
         refuse(0, "the GPU driver did not answer, so models and NVLinks are missing");
-    bool written = output_write(options->output, print_picture, &(Picture){options, &node->layout});
-    return written && !node->incidents.count ? STATUS_PASSED : STATUS_UNFINISHED;
+    int status = show(options, node, deadline);
+    return node->incidents.count && status != STATUS_USAGE ? status | STATUS_UNFINISHED : status;
 }

@@ -154,6 +154,9 @@
     F(INT, index, "a GPU's number in its vendor's runtime, or that of its first slice") \
     F(INT, slices, "the partitions or tiles that the runtime shows in its place") \
     F(TEXTS, uuids, "ROCm's UUID for it or for each slice, empty where it has none; for topo only") \
+    F(TEXTS, files, "a GPU's device file, or one for each partition; for topo only") \
+    F(TEXT, card, "its DRM card; for topo only") \
+    F(TEXT, cores, "the logical numbers of the cores near it; for topo only") \
     F(TEXT, cpus, "the CPUs near it") \
     F(INT, numa, "the NUMA node near it, where there is exactly one") \
     F(INT, package, "the package near it, where there is exactly one") \
@@ -173,6 +176,7 @@
     F(TEXT, allowed, "those that the job's cpuset permits") \
     F(TEXT, error, "why the topology is not known") \
     F(TEXTS, cores, "the CPUs of each permitted core; for topo only") \
+    F(TEXTS, sockets, "the logical numbers of each package's cores; for topo only") \
     R(LIST, Domain, domains, "the NUMA nodes that have CPUs") \
     R(LIST, Device, devices, "GPUs and NICs in bus order")
 

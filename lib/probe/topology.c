@@ -6,6 +6,7 @@
 #include "model/gpu.h"
 #include "model/layout.h"
 #include "model/products.h"
+#include "probe/device_files.h"
 #include "probe/pci.h"
 #include "probe/topology_gpus.h"
 #include "probe/topology_sysfs.h"
@@ -85,6 +86,36 @@ static void list_cores(hwloc_topology_t topology, Layout *layout)
         return;
     for (int cpu = -1; (cpu = hwloc_bitmap_next(allowed, cpu)) >= 0 && cpu < MAX_CPUS;)
         APPEND(layout->cores, format("%d", cpu));
+}
+
+/* As lstopo -l and Slurm count them. NULL where an export has no cores. */
+static const char *cores_within(hwloc_topology_t topology, const char *cpus)
+{
+    hwloc_bitmap_t set = checked(hwloc_bitmap_alloc());
+    hwloc_bitmap_list_sscanf(set, either(cpus, ""));
+    Numbers cores = {0};
+    for (hwloc_obj_t core = NULL;
+         (core = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_CORE, core));)
+        if (hwloc_bitmap_intersects(core->cpuset, set))
+            numbers_add(&cores, core->logical_index);
+    hwloc_bitmap_free(set);
+    return cores.count ? numbers_fold(&cores, 0) : NULL;
+}
+
+static void number_cores(hwloc_topology_t topology, Layout *layout)
+{
+    for (hwloc_obj_t package = NULL;
+         (package = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PACKAGE, package));) {
+        const char *cores = cores_within(topology, list_of(package->cpuset));
+        if (cores)
+            APPEND(layout->sockets, cores);
+    }
+    const char *all = layout->sockets.count ? NULL : cores_within(topology, layout->cpus);
+    if (all)
+        APPEND(layout->sockets, all);
+    EACH (device, layout->devices)
+        if (device->kind == DEVICE_GPU)
+            device->cores = cores_within(topology, device->cpus);
 }
 
 static const char *address_of(const struct hwloc_pcidev_attr_s *pci)
@@ -207,8 +238,10 @@ static void list_devices(hwloc_topology_t topology, const XmlExport *export, Lay
         xml_export_restore(export, layout);
     else
         topology_add_wide_domains(layout);
-    if (!export->text && for_placement)
+    if (!export->text && for_placement) {
         topology_add_kfd(layout);
+        device_files_find(layout);
+    }
     SORT(layout->devices, layout_compare_addresses);
     number_intel_gpus(layout);
     EACH (device, layout->devices)
@@ -233,6 +266,8 @@ void topology_probe(Layout *layout, const char *xml, bool for_placement)
         if (for_placement)
             list_cores(topology, layout);
         list_devices(topology, &export, layout, for_placement);
+        if (for_placement)
+            number_cores(topology, layout);
     }
     hwloc_topology_destroy(topology);
 }

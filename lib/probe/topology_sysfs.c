@@ -53,6 +53,7 @@ void topology_add_kfd(Layout *layout)
             gpu->xgmi = kfd_xgmi_peers(&kfd, found);
             gpu->index = gpu->slices = UNKNOWN;
         }
+        APPEND(gpu->files, format("/dev/dri/renderD%lld", found->render_minor));
         if (found->number < 0)
             continue;
         /* KFD lists the partitions of a GPU in a row. */

@@ -84,14 +84,6 @@ static char *next_line(char *buffer, int room, void *stream)
     return buffer;
 }
 
-static const char *lower_case(const char *text)
-{
-    char *lower = text_copy(text);
-    for (char *c = lower; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    return lower;
-}
-
 static const char *unquoted(const char *value)
 {
     size_t length = strlen(value);
@@ -115,10 +107,10 @@ static int take_key(void *user, const char *section, const char *name, const cha
     Parser *parser = user;
     if (!parser->entry)
         open_section(parser, section);
-    const char *key = join(split(lower_case(name), "-"), "_"),
+    const char *key = join(split(text_lower(name), "-"), "_"),
                *value = unquoted(parser->line + (start - parser->buffer)), *error = NULL;
     if (matches(key, "@(ecc|fail|warn|note|waive)"))
-        value = lower_case(value);
+        value = text_lower(value);
     if (!*value)
         fail(&error, "%s has no value", key);
     else if (same(key, "nodes"))

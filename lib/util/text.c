@@ -24,6 +24,15 @@ char *format(const char *pattern, ...)
     return text;
 }
 
+char *text_lower(const char *text)
+{
+    char *lower = text_slice(text, strlen(text));
+    for (char *at = lower; *at; at++)
+        if (*at >= 'A' && *at <= 'Z')
+            *at += 'a' - 'A';
+    return lower;
+}
+
 bool fail(const char **error, const char *pattern, ...)
 {
     va_list arguments;

@@ -16,6 +16,7 @@ char *text_slice(const char *text, size_t length) __attribute__((returns_nonnull
 /* NULL stays NULL. */
 char *text_copy(const char *text);
 char *text_trim(const char *text);
+char *text_lower(const char *text) __attribute__((returns_nonnull));
 
 /* Stores the message and returns false: the error convention of the whole tree. */
 bool fail(const char **error, const char *pattern, ...) PRINTF(2);

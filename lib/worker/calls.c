@@ -1,6 +1,7 @@
 #include "worker/calls.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "util/clock.h"
@@ -19,7 +20,7 @@ void calls_open(void)
 
 CallSlot *call_begin(const char *name, const char *gpu, CallKind kind)
 {
-    int thread = gettid();
+    int thread = (int)syscall(SYS_gettid); /* glibc has gettid only from 2.30 */
     for (size_t i = 0; page && i < CALL_SLOTS; i++) {
         CallSlot *slot = &page->calls[i];
         if (!atomic_compare_exchange_strong(&slot->thread, &(int){0}, thread))

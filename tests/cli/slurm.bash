@@ -7,7 +7,10 @@ slurm_can_run() {
 }
 
 setup_file() {
-    slurm_can_run || return 0
+    ! slurm_can_run || start_cluster
+}
+
+start_cluster() {
     export CLUSTER=$BATS_FILE_TMPDIR/cluster
     mkdir -p "$CLUSTER"
     # Its own PID namespace: when that ends, so does every daemon and step.

@@ -6,6 +6,7 @@
 #include "check/check.h"
 #include "comm/kvs/torch.h"
 #include "gpu/amdgpu/ras.h"
+#include "gres/print.h"
 #include "launcher/launcher.h"
 #include "launcher/pmi.h"
 #include "model/gpu.h"
@@ -193,6 +194,32 @@ static void site(const char *text, size_t length)
     fuzz_judge(snapshot);
 }
 
+static const char *own_text(const char *path, void *text, const char **error)
+{
+    (void)path, (void)error;
+    return text;
+}
+
+/* Each file that it includes is the same again. */
+static void gres(const char *text, size_t length)
+{
+    (void)length;
+    const char *error;
+    Node *node = NEW(Node);
+    record_merge(Node_type(), node,
+                 "{\"layout\":{\"sockets\":[\"0-3\",\"4-7\"],\"devices\":[{\"pci\":\"a\",\"kind\":"
+                 "\"gpu\",\"name\":\"NVIDIA A100-SXM4-40GB\",\"cores\":\"0-1\",\"files\":[\"/dev/"
+                 "nvidia0\"]},{\"pci\":\"b\",\"kind\":\"gpu\",\"files\":[\"/dev/nvidia1\"]}]}}",
+                 &error);
+    GresMachine machine = gres_machine(node);
+    GresConf conf = {"gpu07", own_text, (void *)text};
+    if (!gres_read(&conf, "gres.conf", &error))
+        return;
+    Builder sink;
+    gres_print_text(builder_open(&sink), &machine, conf.node, gres_judge(&conf, &machine));
+    builder_close(&sink);
+}
+
 bool fuzz_target(const char *name, const char *bytes, size_t length)
 {
     static const struct {
@@ -202,7 +229,7 @@ bool fuzz_target(const char *name, const char *bytes, size_t length)
                    {"loader", loader},   {"fatbin", fatbin},     {"hostlist", hostlist},
                    {"hip", hip},         {"amdgpu", amdgpu},     {"xml", xml},
                    {"devices", devices}, {"store", fuzz_store},  {"torch", torch},
-                   {"site", site}};
+                   {"site", site},       {"gres", gres}};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         if (same(targets[i].name, name)) {
             targets[i].parse(text_slice(bytes, length), length);

@@ -36,7 +36,8 @@ static const char *look_up(int author, const char *key, bool take)
     (void)author, (void)take;
     pmix_pdata_t data = {0};
     snprintf(data.key, sizeof data.key, "%s", full_name(key));
-    bool found = libpmix.PMIx_Lookup(&data, 1, NULL, 0) == PMIX_SUCCESS && data.value.type == PMIX_STRING;
+    bool found =
+        libpmix.PMIx_Lookup(&data, 1, NULL, 0) == PMIX_SUCCESS && data.value.type == PMIX_STRING;
     return found ? bounded(data.value.data.string) : NULL;
 }
 

@@ -35,7 +35,8 @@ void rank_keys_open(const pmix_proc_t *self, int job_size)
 bool rank_keys_put(const char *key, const char *value)
 {
     pmix_value_t text = {.type = PMIX_STRING, .data.string = text_copy(value)};
-    return libpmix.PMIx_Put(PMIX_GLOBAL, key, &text) == PMIX_SUCCESS && libpmix.PMIx_Commit() == PMIX_SUCCESS;
+    return libpmix.PMIx_Put(PMIX_GLOBAL, key, &text) == PMIX_SUCCESS &&
+           libpmix.PMIx_Commit() == PMIX_SUCCESS;
 }
 
 static void hear(pmix_status_t status, pmix_value_t *value, void *asked)
