@@ -79,15 +79,17 @@ in_glibc_228() {
 
 @test "on glibc 2.28 it runs under each family of MPI, and with Open MPI's own PMIx" {
     local mpi
+    # In this root, the PMIx server cannot map its shared memory at the address that it wants.
+    export MPIR_CVAR_CH4_NETMOD=ofi PMIX_MCA_gds=hash
     for mpi in mpich43 openmpi5; do
         need_conda_mpi $mpi
         WITH=$(conda_mpi $mpi) && export WITH
-        MPIR_CVAR_CH4_NETMOD=ofi in_glibc_228 "$WITH/bin/mpiexec" -n 2 -wdir / "$WHEEL/bin/gpumuster" --gpus-per-rank 0 --require mpi
+        in_glibc_228 "$WITH/bin/mpiexec" -n 2 -wdir / "$WHEEL/bin/gpumuster" --gpus-per-rank 0 --require mpi
         verdict 0
         same "$(channels)" "mpi mpi"
     done
-    in_glibc_228 "$WITH/bin/mpiexec" -n 2 -wdir / "$WHEEL/bin/gpumuster" --gpus-per-rank 0 --app "$WHEEL/bin/gpumuster"
-    same "$status $(channels)" "0 pmix pmix"
+    in_glibc_228 "$WITH/bin/mpiexec" -n 2 -wdir / "$WHEEL/bin/gpumuster" --gpus-per-rank 0 --mpi mpich
+    same "$(count_of '^gpumuster 0') $(channels)" "1 pmix pmix"
 }
 
 @test "both check OpenCL devices under this machine's MPICH and Open MPI" {
