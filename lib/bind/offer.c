@@ -71,7 +71,7 @@ static Offer offer_amd(const Layout *layout)
     }
     Numbers chosen = visibility_choose_for_hip(uuids).positions;
     Offer offered = {.vendor = count ? VENDOR_AMD : VENDOR_NONE, .narrowed = chosen.count < count};
-    for (size_t i = 0; i < chosen.count; i++)
+    for (size_t i = 0; i < chosen.count && i < addresses.count; i++)
         offer(&offered, layout, &(Gpu){.pci = addresses.at[chosen.at[i]]},
               format("%lld", chosen.at[i]));
     return offered;

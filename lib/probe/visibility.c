@@ -91,7 +91,7 @@ Choice visibility_choose_for_hip(Texts uuids)
 {
     Choice outer = visibility_choose(visibility_variable(VENDOR_AMD), uuids);
     Texts left = {0};
-    for (size_t i = 0; i < outer.positions.count; i++)
+    for (size_t i = 0; i < outer.positions.count && i < uuids.count; i++)
         APPEND(left, uuids.at[outer.positions.at[i]]);
     Choice inner = visibility_choose(visibility_inner_in_force(VENDOR_AMD), left);
     for (size_t i = 0; i < inner.positions.count; i++)

@@ -225,8 +225,8 @@ speeds() {
 }
 
 @test "memory far under the published speed warns, and the site file can be stricter" {
-    for report in mi300x mi300a mi300x-and-mi308x; do
-        speeds $report .
+    for name in mi300x mi300a mi300x-and-mi308x; do
+        speeds $name .
         verdict 0
     done
     speeds mi300x-all-quarter . --exclusive

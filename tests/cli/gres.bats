@@ -74,11 +74,11 @@ NodeName=gpu07 Name=gpu Type=h100 File=/dev/nvidia[2-3] Cores=0-3 Flags=nvidia_g
 
 @test "a real Slurm takes the lines, and gives a job the GPU of its socket" {
     slurm_can_run || skip "it needs root, Slurm and munge"
-    cluster=$BATS_FILE_TMPDIR/cluster
-    mkdir -p "$cluster"
+    folder=$BATS_FILE_TMPDIR/cluster
+    mkdir -p "$folder"
     # Slurm wants the files to exist.
-    gpumuster topo --format gres --host 'node[1-2]' | sed "s|/dev/|$cluster/|" >"$cluster/gres.conf"
-    NODE_SETTINGS="Sockets=2 CoresPerSocket=4 ThreadsPerCore=1 $(grep -o 'Gres=.*' "$cluster/gres.conf")" start_cluster
+    gpumuster topo --format gres --host 'node[1-2]' | sed "s|/dev/|$folder/|" >"$folder/gres.conf"
+    NODE_SETTINGS="Sockets=2 CoresPerSocket=4 ThreadsPerCore=1 $(grep -o 'Gres=.*' "$folder/gres.conf")" start_cluster
     export SLURM_CONF=$CLUSTER/slurm.conf
     slurm sinfo -h -N -o '%N %T %G'
     same "$output" $'node1 idle gpu:h100:4(S:0-1)\nnode2 idle gpu:h100:4(S:0-1)'

@@ -26,10 +26,12 @@ static struct {
 
 static void *open_version(int major)
 {
+    static const char *const folders[] = {CUDA_LIBRARY_DIR, "/usr/local/cuda/lib64"};
     const char *name = format("libcublas.so.%d", major);
     void *library = dlopen(name, RTLD_LAZY);
-    const char *folder = *CUDA_LIBRARY_DIR ? CUDA_LIBRARY_DIR : "/usr/local/cuda/lib64";
-    return library ? library : dlopen(format("%s/%s", folder, name), RTLD_LAZY);
+    for (size_t i = 0; !library && i < COUNT_OF(folders); i++)
+        library = *folders[i] ? dlopen(format("%s/%s", folders[i], name), RTLD_LAZY) : NULL;
+    return library;
 }
 
 /* A cuBLAS needs a driver of its own major version, and from 13 on has no code for a V100. */

@@ -228,7 +228,7 @@ static void list_platform(View *view, GpuList *gpus, cl_platform_id platform, cl
         APPEND(listed, gpu);
     }
     Numbers chosen = choose(listed);
-    for (size_t position = 0; position < chosen.count; position++) {
+    for (size_t position = 0; position < chosen.count && position < listed.count; position++) {
         Gpu *gpu = listed.at[chosen.at[position]];
         if (!gpu->id)
             gpu->id = format("opencl:%u:%s", number, number_on_node(gpu, position));

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Which CUDA ./bootstrap builds with, and which cuBLAS a build takes.
+# Which CUDA ./bootstrap builds with, and which cuBLAS and PMIx a build takes.
 # shellcheck disable=SC2016,SC2154 # stand-ins expand their own variables; bats sets output
 load common
 
@@ -60,4 +60,18 @@ toolkit() {
     node_has any cublas=$next driver_cuda=${next}000
     on_node --deep
     skipped compute "libcublas was not found"
+}
+
+@test "a node without a usable libpmix passes under Open MPI, and still names a wrong MPI" {
+    need_fake_gpus
+    mkdir broken && : >broken/libpmix.so.2
+    # The ranks' MPI loads its copy by that name too, so only the store's worker is given this one.
+    mkdir own && cp "$BUILD/tests/stage/gpumuster" own/ && ln -s "$BUILD"/tests/stage/gpumuster-* "$BUILD"/mpi-*.so own/
+    rm own/gpumuster-pmix
+    program own/gpumuster-pmix "LD_LIBRARY_PATH=$PWD/broken exec $BUILD/gpumuster-pmix \"\$@\""
+    openmpi -n 2 own/gpumuster --passive
+    verdict 0
+    need_mpich
+    openmpi -n 2 own/gpumuster --passive --mpi mpich
+    verdict 1 launcher-mismatch:fail:job
 }
