@@ -47,6 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--nvbandwidth")
     parser.add_argument("--device-query")
     parser.add_argument("--babelstream")
+    parser.add_argument("--all-reduce-perf", help="of nccl-tests, built with MPICH")
     parser.add_argument("--floor", help="the program that 'make bench/floor' builds")
     parser.add_argument("--app", help="a large program, to time --app on")
     parser.add_argument("--deep", action="store_true", help="add --deep and all of nvbandwidth")
@@ -76,6 +77,11 @@ def make_cases(given: argparse.Namespace) -> dict[str, Case]:
         cases["nvbandwidth"] = Case(launched(1, given.nvbandwidth, "-t", *NVBANDWIDTH_TESTS), 3)
     if given.babelstream:
         cases["BabelStream"] = Case([given.babelstream, "-s", str(2**28), "-n", "20"], every=99)
+    if given.all_reduce_perf:
+        # NCCL lets ranks share a GPU only if it takes them for different hosts.
+        apart = ["sh", "-c", 'NCCL_HOSTID=$PMI_RANK NCCL_TESTS_DEVICE=0 exec "$@"', "-"]
+        cases["gpumuster --fabric"] = Case(launched(2, *apart, *ours, "--fabric"))
+        cases["all_reduce_perf"] = Case(launched(2, *apart, given.all_reduce_perf))
     if given.deep:
         cases["gpumuster --deep"] = Case(launched(1, *ours, "--deep"), every=3)
     if given.deep and given.nvbandwidth:
@@ -93,6 +99,7 @@ def print_times(cases: dict[str, Case]) -> None:
         ("deviceQuery", "gpumuster"),
         ("deviceQuery, 8 ranks", "gpumuster, 8 ranks"),
         ("nvbandwidth, every test", "gpumuster --deep"),
+        ("all_reduce_perf", "gpumuster --fabric"),
         ("gpumuster", "floor"),
         ("gpumuster", "gpumuster --mpi none"),
         ("gpumuster, 16 ranks", "gpumuster"),
@@ -125,6 +132,17 @@ def print_rates(cases: dict[str, Case]) -> None:
         print(f"| {key} | {rate:.1f} | {name} | {reference:.1f} | {100 * rate / reference:.1f}% |")
 
 
+def print_bus_bandwidth(cases: dict[str, Case]) -> None:
+    ours = cases["gpumuster --fabric"].median_of(
+        lambda output: float(json.loads(output)["trials"][-1]["gbps"])
+    )
+    theirs = cases["all_reduce_perf"].median_of(
+        lambda output: float(re.findall(r"Avg bus bandwidth *: (\S+)", output)[0])
+    )
+    share = 100 * ours / theirs
+    print(f"| bus bandwidth | {ours:.2f} | all_reduce_perf | {theirs:.2f} | {share:.1f}% |")
+
+
 def main() -> None:
     given = parse_arguments()
     cases = make_cases(given)
@@ -135,6 +153,8 @@ def main() -> None:
             case.run()
     print_times(cases)
     print_rates(cases)
+    if given.all_reduce_perf:
+        print_bus_bandwidth(cases)
 
 
 if __name__ == "__main__":

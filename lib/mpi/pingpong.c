@@ -210,7 +210,7 @@ void pingpong_run(const Session *session, int peer, double deadline, MpiReading 
 {
     static Buffers buffers;
     if (!buffers.out) {
-        buffers.traffic_before = traffic_read();
+        buffers.traffic_before = traffic_read("/sys/class");
         buffers.out = allocate_pages(LARGE_MESSAGE);
         pattern_fill(buffers.out, LARGE_MESSAGE, (Pattern){.seed = (unsigned)session->rank});
     }

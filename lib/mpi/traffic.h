@@ -8,6 +8,7 @@ typedef struct {
     Numbers bytes;
 } Traffic;
 
-Traffic traffic_read(void);
+/* `classes` is /sys/class. */
+Traffic traffic_read(const char *classes);
 /* Those that have sent next to nothing since, while this process sent `bytes_sent`. */
 Texts traffic_idle(Traffic before, double bytes_sent);

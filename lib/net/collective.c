@@ -210,10 +210,12 @@ static bool take_best(Part *part, size_t count, int samples, int repeats, double
     return true;
 }
 
-/* NCCL connects at the first collective of each kind, so of each size the best of several counts. */
+/* NCCL connects at the first collective of each kind, so of each size the best of several counts.
+ */
 static bool measure(Part *part, size_t *count, double *best)
 {
     double seconds, quick = QUICK_SECONDS * log2(part->size);
+    TRACE("the communicator is there");
     part->member->doing = "running the first collective";
     if (!take_best(part, PROBE, 2, 1, &seconds) || !agree(part, &seconds))
         return false;
@@ -264,12 +266,11 @@ static bool warm_up(Part *part)
     station->staging = allocate_pages(CHUNK * sizeof(float));
     station->out = gpu_allocate(sizeof(float) * (2 * part->large + SCRATCH), &part->error);
     station->in = station->out ? station->out + part->large : NULL;
-    void *alone;
     part->member->doing = "loading NCCL's kernels";
-    if (getenv("XP_NOWARM"))
-        return station->warm = station->out;
-    return station->warm = station->out && CALL(part, ncclGetUniqueId, &station->id) &&
-                           CALL(part, ncclCommInitRank, &alone, 1, station->id, 0);
+    station->warm = station->out && CALL(part, ncclGetUniqueId, &station->id) &&
+                    succeeded(part, "ncclCommInitRank", nccl_start_alone(station->id));
+    TRACE("NCCL has loaded its kernels");
+    return station->warm;
 }
 
 void collective_prepare(Member *member)
@@ -282,7 +283,7 @@ void collective_prepare(Member *member)
     station->seed = (unsigned)member->task->seed * 0x632be5abU;
     station->filled = 0;
     bool ready = station->gpu && (nccl.path || fail(&part.error, "NCCL could not be loaded")) &&
-                 warm_up(&part) && (TRACE("NCCL is warm"), fill(&part, part.usual)) &&
+                 warm_up(&part) && fill(&part, part.usual) &&
                  (part.position || CALL(&part, ncclGetUniqueId, &station->id));
     station->comm = NULL;
     if (!ready)
@@ -306,7 +307,7 @@ void collective_run(Member *member)
     double seconds, others = (part.size - 1.0) / part.size;
     member->doing = "meeting the others in ncclCommInitRank";
     if (!CALL(&part, ncclCommInitRank, &station->comm, part.size, station->id, part.position) ||
-        (TRACE("joined"), !measure(&part, &count, &seconds)) || !verify(&part, count)) {
+        !measure(&part, &count, &seconds) || !verify(&part, count)) {
         give_up(&part, FAULT_NONE);
         return;
     }

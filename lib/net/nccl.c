@@ -1,10 +1,13 @@
 #include "net/nccl.h"
 
+#include <limits.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "util/file.h"
 #include "util/library.h"
+
+enum { CONFIG_VERSION = 21800, UNSET = INT_MIN };
 
 Nccl nccl;
 static int log_file = -1;
@@ -39,8 +42,19 @@ bool nccl_load(const char *path, bool amd, const char **error)
     /* Before 2.9 the major number counted thousands. */
     if (nccl.version < 10000)
         nccl.version = nccl.version / 1000 * 10000 + nccl.version % 1000;
+    if (nccl.version >= CONFIG_VERSION)
+        nccl.init_with = (__typeof__(nccl.init_with))dlsym(library, "ncclCommInitRankConfig");
     nccl.path = either(found, "an unknown file");
     return true;
+}
+
+int nccl_start_alone(NcclId id)
+{
+    /* Each channel takes time to set up, and this communicator needs none. */
+    NcclConfig config = {sizeof config, 0xcafebeef, CONFIG_VERSION, 1, UNSET, 1, 1, NULL, UNSET};
+    void *comm;
+    return nccl.init_with ? nccl.init_with(&comm, 1, id, 0, &config)
+                          : nccl.ncclCommInitRank(&comm, 1, id, 0);
 }
 
 size_t nccl_log_size(void)

@@ -50,8 +50,8 @@ static PairList suspects(const Standings *standings, size_t number)
     return search_next(plane, number);
 }
 
-/* Each node meets its two neighbours on a ring, one at a time, so the test takes three rounds at
- * any scale and a slow node is slow with both. Only suspects take more. */
+/* Each node meets its two neighbours on a ring, one at a time, so the test takes two or three
+ * rounds at any scale and a slow node is slow with both. Only suspects take more. */
 bool plan_pingpong(const Standings *standings, size_t number, Round *round)
 {
     const Numbers *leaders = &standings->leaders;

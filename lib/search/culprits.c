@@ -25,15 +25,22 @@ static bool is_alone(const End *end)
     return end->island->ends.count == 1;
 }
 
-/* Its bad links to ends that have worked with some other. */
+/* Its bad links to ends that have worked with some other. A smaller island may have a fault of its
+ * own, so those to the largest count first. */
 static LinkList links_to_the_sound(const Island *island)
 {
-    LinkList links = {0};
-    EACH (end, island->ends)
-        EACH (link, end->links)
-            if (link_other_end(link, end)->island != island && !is_alone(link_other_end(link, end)))
-                APPEND(links, link);
-    return links;
+    LinkList to_largest = {0}, to_any = {0};
+    EACH (end, island->ends) {
+        EACH (link, end->links) {
+            const End *other = link_other_end(link, end);
+            if (other->island == island || is_alone(other))
+                continue;
+            APPEND(to_any, link);
+            if (!other->island->number)
+                APPEND(to_largest, link);
+        }
+    }
+    return to_largest.count > 1 ? to_largest : to_any;
 }
 
 static bool is_guilty(const End *end)

@@ -189,4 +189,9 @@ void plane_sort_out(Plane *plane, const Settings *options)
     EACH (link, plane->links)
         link->pace = pace_of(plane, link, &limits);
     form_islands(plane);
+    limits.slow = fmin(limits.slow, THRESHOLD_OF(options, NETWORK_WHEN_SHARED));
+    EACH (link, plane->links)
+        if (link->pace == PACE_SLOW && link->ends[0]->island == link->ends[1]->island &&
+            pace_of(plane, link, &limits) == PACE_USUAL)
+            link->pace = PACE_UNCLEAR;
 }

@@ -8,7 +8,7 @@
 
 typedef enum {
     PACE_USUAL,
-    PACE_UNCLEAR, /* slow, and a busy CPU may be why */
+    PACE_UNCLEAR, /* slow, and a busy CPU or a shared route may be why */
     PACE_SLOW,
     PACE_BROKEN,
 } Pace;

@@ -20,7 +20,9 @@ size_t ring_round(size_t from, size_t stride, size_t places)
 {
     if (stride && from + stride < places)
         return from / stride % 2;
-    return 2 * stride >= places ? RING_ROUNDS : 2; /* halfway round, the pair has already met */
+    if (!stride || 2 * stride >= places) /* halfway round, the pair has already met */
+        return RING_ROUNDS;
+    return places % (2 * stride) ? 2 : 1;
 }
 
 size_t search_rounds(size_t ends)
@@ -40,11 +42,17 @@ static bool pair_up(Search *search, const End *a, const End *b)
     return true;
 }
 
+/* The same for every reader of the trials, and without a stride that routes could follow. */
+static size_t draw(const Search *search, const End *end)
+{
+    return (size_t)(text_hash(format("%s %zu round", end ? end->key : "", search->round)) >> 32);
+}
+
 /* Another one in each round, and one that has not met `partner` if there is any. */
 static const End *free_end(const Search *search, const Island *island, const End *partner)
 {
     const End *known = NULL;
-    size_t start = (search->round + 1) * 7919 + (partner ? partner->position : 0) * 104729;
+    size_t start = draw(search, partner);
     for (size_t i = 0; i < island->ends.count; i++) {
         const End *end = island->ends.at[(start + i) % island->ends.count];
         if (search->busy[end->position])
@@ -73,15 +81,20 @@ static void try_again(Search *search)
     EACH (link, search->plane->links) {
         bool within =
             link->ends[0]->island == link->ends[1]->island || search->plane->ends.count == 2;
-        if (link_is_bad(link) && link_tries(link) < (within                    ? tries_wanted(link)
-                                                     : link->pace == PACE_SLOW ? 2
-                                                                               : 0))
+        int tries = link_tries(link), wanted = within                    ? tries_wanted(link)
+                                               : link->pace == PACE_SLOW ? 2
+                                                                         : 0;
+        /* Pairs that slow each other would do so in every try, unless some sit out. */
+        if (link_is_bad(link) && tries < wanted &&
+            (tries < 2 || !search->pairs.count || draw(search, link->ends[0]) % 2))
             pair_up(search, link->ends[0], link->ends[1]);
     }
 }
 
-static bool is_proved_apart(const Island *island, const Island *sound)
+/* Each partner is another route, and the more routes a job has, the more of them are busy. */
+static bool is_proved_apart(const Plane *plane, const Island *island)
 {
+    const Island *sound = plane->islands.at[0];
     int partners = 0, tries = 0, wanted = SLOW_TRIES;
     EACH (end, island->ends) {
         EACH (link, end->links) {
@@ -92,22 +105,26 @@ static bool is_proved_apart(const Island *island, const Island *sound)
             wanted = tries_wanted(link) < wanted ? tries_wanted(link) : wanted;
         }
     }
-    return partners >= SOUND_PARTNERS && tries >= wanted;
+    bool slow_group = island->ends.count > 1 && wanted == SLOW_TRIES;
+    return tries >= wanted &&
+           partners >= fmax(SOUND_PARTNERS, slow_group ? log2((double)plane->ends.count) : 0);
 }
 
-/* Suspects that work with each other share a cause. */
+/* Suspects that work with each other share a cause. Each meets one other in a round, since it may
+ * have only one switch's uplinks. */
 static void introduce_suspects(Search *search, size_t first)
 {
     const Plane *plane = search->plane;
     size_t count = plane->islands.count, *met_by = allocate(count * sizeof *met_by);
+    bool *introduced = allocate(count * sizeof *introduced);
     for (size_t i = first + 1; i < count && search->pairs.count < search->most; i++) {
         const Island *island = plane->islands.at[i];
         EACH (end, island->ends)
             EACH (link, end->links)
                 met_by[link_other_end(link, end)->island->number] = i;
-        for (size_t j = first; j < i && free_end(search, island, NULL); j++)
-            if (met_by[j] != i)
-                let_meet(search, island, plane->islands.at[j]);
+        for (size_t j = first; j < i && !introduced[i]; j++)
+            if (met_by[j] != i && !introduced[j])
+                introduced[i] = introduced[j] = let_meet(search, island, plane->islands.at[j]);
     }
 }
 
@@ -126,7 +143,7 @@ PairList search_next(const Plane *plane, size_t round)
         return search.pairs;
     }
     EACH (island, plane->islands)
-        if (island != sound && !is_proved_apart(island, sound))
+        if (island != sound && !is_proved_apart(plane, island))
             let_meet(&search, island, sound);
     introduce_suspects(&search, 1);
     return search.pairs;

@@ -17,6 +17,8 @@
 #pragma GCC visibility push(default)
 #define PROTOTYPE(Type, name, ...) Type name(__VA_ARGS__);
 NCCL_CALLS(PROTOTYPE)
+PROTOTYPE(int, ncclCommInitRankConfig, void **comm, int size, NcclId id, int rank,
+          NcclConfig *config)
 #pragma GCC visibility pop
 
 enum { SYSTEM_ERROR = 2, INVALID_USAGE = 5, REMOTE_ERROR = 6 };
@@ -159,6 +161,12 @@ int ncclCommInitRank(void **handle, int size, NcclId bytes, int rank)
     }
     log_transport(comm);
     return result;
+}
+
+int ncclCommInitRankConfig(void **handle, int size, NcclId bytes, int rank, NcclConfig *config)
+{
+    return config->magic == 0xcafebeef ? ncclCommInitRank(handle, size, bytes, rank)
+                                       : INVALID_USAGE;
 }
 
 int ncclCommAbort(void *handle)

@@ -9,7 +9,9 @@
 #include "launcher/launcher.h"
 #include "launcher/pmi.h"
 #include "model/gpu.h"
+#include "model/net_settings.h"
 #include "model/snapshot.h"
+#include "net/nccl_log.h"
 #include "probe/fatbin.h"
 #include "probe/hip_fatbin.h"
 #include "probe/kfd.h"
@@ -131,6 +133,14 @@ static void amdgpu(const char *text, size_t length)
         unsetenv(name);
 }
 
+/* As NCCL's log, and as a list of names. */
+static void nccl(const char *text, size_t length)
+{
+    nccl_log_read(text, length / 4, 0);
+    nccl_list_selects(text, "mlx5_0:1");
+    ucx_list_selects(text, "mlx5_0:1");
+}
+
 static void xml(const char *text, size_t length)
 {
     (void)length;
@@ -202,7 +212,7 @@ bool fuzz_target(const char *name, const char *bytes, size_t length)
                    {"loader", loader},   {"fatbin", fatbin},     {"hostlist", hostlist},
                    {"hip", hip},         {"amdgpu", amdgpu},     {"xml", xml},
                    {"devices", devices}, {"store", fuzz_store},  {"torch", torch},
-                   {"site", site}};
+                   {"site", site},       {"nccl", nccl}};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         if (same(targets[i].name, name)) {
             targets[i].parse(text_slice(bytes, length), length);

@@ -15,7 +15,7 @@ size_t simulate_below(size_t limit)
     return (size_t)(state >> 33) % limit;
 }
 
-static double between(double low, double high)
+double simulate_between(double low, double high)
 {
     return low + (high - low) * (double)simulate_below(10000) / 10000;
 }
@@ -30,12 +30,13 @@ static void measure(Gpu *gpu, const char *port, bool neighbours)
         return;
     }
     /* On a healthy shared host, host-to-device rates ranged from 39 to 54.5 GB/s. */
-    measured->h2d_gbps = simulate_below(4) ? between(52, 54.5) : between(39, 54.5);
-    measured->d2h_gbps = between(53.6, 54.9);
-    measured->read_gbps = between(3130, 3190);
-    measured->copy_gbps = between(2980, 3030);
+    measured->h2d_gbps =
+        simulate_below(4) ? simulate_between(52, 54.5) : simulate_between(39, 54.5);
+    measured->d2h_gbps = simulate_between(53.6, 54.9);
+    measured->read_gbps = simulate_between(3130, 3190);
+    measured->copy_gbps = simulate_between(2980, 3030);
     if (neighbours && simulate_below(20) == 0)
-        measured->d2h_gbps = measured->h2d_gbps = between(20, 50);
+        measured->d2h_gbps = measured->h2d_gbps = simulate_between(20, 50);
     measured->buffer_bytes = 1536 << 20;
     measured->clock_reasons = simulate_below(10) ? 0 : 4;
     Hop *hop = NEW(Hop);
@@ -133,8 +134,8 @@ static Node *make_node(size_t number, size_t nodes, bool neighbours)
         Partner *partner = NEW(Partner);
         *partner = (Partner){(long long)(other * GPUS_PER_NODE),
                              format("gpu%05zu", other + 1),
-                             between(1.5, 2.5),
-                             between(40, 48),
+                             simulate_between(1.5, 2.5),
+                             simulate_between(40, 48),
                              UNKNOWN,
                              false};
         APPEND(node->partners, partner);

@@ -15,5 +15,6 @@ extern const size_t fault_count;
 /* Each call continues the sequence that the seed began. */
 void simulate_seed(unsigned long long seed);
 size_t simulate_below(size_t limit);
+double simulate_between(double low, double high);
 /* With `neighbours`, some GPUs are in use and some uplinks are shared with other jobs. */
 Snapshot *simulate_fleet(size_t nodes, bool neighbours);
