@@ -91,10 +91,10 @@ Choice visibility_choose_for_hip(Texts uuids)
 {
     Choice outer = visibility_choose(visibility_variable(VENDOR_AMD), uuids);
     Texts left = {0};
-    for (size_t i = 0; i < outer.positions.count && i < uuids.count; i++)
+    for (size_t i = 0; i < outer.positions.count; i++)
         APPEND(left, uuids.at[outer.positions.at[i]]);
     Choice inner = visibility_choose(visibility_inner_in_force(VENDOR_AMD), left);
-    for (size_t i = 0; i < inner.positions.count; i++)
+    for (size_t i = 0; i < inner.positions.count && i < outer.positions.count; i++)
         inner.positions.at[i] = outer.positions.at[inner.positions.at[i]];
     inner.void_entry = either(inner.void_entry, outer.void_entry);
     return inner;
