@@ -82,7 +82,7 @@ static bool read_file(GresConf *conf, const char *path, int *includes, const cha
     const char *text = conf->read(path, conf->context, error);
     if (!text)
         return fail(error, "%s: %s", path, *error);
-    Texts lines = split(text, "\n"), parts = {0};
+    Texts lines = split(text, strchr(text, '\n') ? "\n" : "\r"), parts = {0};
     for (size_t i = 0; i < lines.count; i++) {
         char *part = text_trim(text_slice(lines.at[i], strcspn(lines.at[i], "#")));
         bool continued = matches(part, "*\\\\");

@@ -147,6 +147,9 @@ teardown() {
     mkdir parts && printf 'nodename = gpu[01-08] NAME=gpu Type="h100" \\\r\n\tFile=/dev/nvidia[0-3] # all\r\n' >parts/h100.conf
     judge $'\xef\xbb\xbf# The cluster' "" "NodeName=gpu[09-16],viz1 Name=gpu Type=a100 File=/dev/nvidia[0-7] Cores=0-63" "Include parts/h100.conf"
     finds 0
+    printf 'Name=gpu File=/dev/nvidia[0-1]\rName=gpu File=/dev/nvidia[2-3]\r' >gres.conf
+    launch gpumuster topo --gres gres.conf
+    finds 0
 }
 
 @test "a file that Slurm could not read is refused with its line" {
