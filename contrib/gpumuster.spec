@@ -6,6 +6,7 @@ License:        BSD-3-Clause
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make pkgconfig(jansson) pkgconfig(smartcols) pkgconfig(hwloc) pkgconfig(libelf)
+BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(zlib) pkgconfig(libzstd)
 BuildRequires:  pkgconfig(inih) pkgconfig(pmix) opencl-headers mpich-devel openmpi-devel
 

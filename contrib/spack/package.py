@@ -22,6 +22,7 @@ class Gpumuster(AutotoolsPackage, CudaPackage):
     depends_on("zlib-api")
     depends_on("zstd")
     depends_on("hwloc@2.1:")
+    depends_on("rdma-core", type="build")
     depends_on("jansson@2.9:")
     depends_on("libinih")
     depends_on("mpi")

@@ -174,7 +174,7 @@ static bool await(Writer *writer)
             return fail(&writer->error, "nothing arrived for %.2g s", writer->patience);
         /* Software adapters, and the other ports' threads, need the CPU. */
         if (waited > 3e-4)
-            pause_for(5e-5);
+            pause_for(fmin(waited / 6, 1e-3));
         else
             sched_yield();
     }

@@ -64,6 +64,8 @@ static long nccl_number(const char *variable)
     return getenv(variable) ? strtol(getenv(variable), NULL, 0) : -1;
 }
 
+enum { BEST_MERIT = 8 };
+
 /* As NCCL chooses: RoCE v2, and of that an IPv4 address before one that is not link-local. */
 static int gid_merit(const Verbs *verbs, int index)
 {
@@ -85,7 +87,9 @@ static uint8_t choose_gid(const Verbs *verbs)
     if (named >= 0 && gid_merit(verbs, (int)named))
         return (uint8_t)named;
     int best = 0, highest = 0;
-    for (int index = 0; index < verbs->attributes.gid_tbl_len && index <= UINT8_MAX; index++) {
+    for (int index = 0;
+         index < verbs->attributes.gid_tbl_len && index <= UINT8_MAX && highest < BEST_MERIT;
+         index++) {
         int merit = gid_merit(verbs, index);
         best = merit > highest ? index : best;
         highest = merit > highest ? merit : highest;

@@ -8,7 +8,8 @@
 
 /* An all-to-all connects each GPU with each other one, at a cost in memory. */
 enum { MOST_IN_ALLTOALL = 256, WITHIN_TRIES = 3, LONE_TRIES = 3, GPUS_PER_SECOND = 30 };
-static const double RDMA_SECONDS = 5;
+/* The limit of a stage on the rails, in multiples of the silence that makes a path dead. */
+enum { RDMA_SILENCES = 6 };
 
 static void enlist(const Standings *standings, Party *party, const Participant *participant)
 {
@@ -154,7 +155,8 @@ bool plan_rails(const Standings *standings, size_t number, Round *round)
 {
     Groups rails = fit_ports(standings);
     return ring_and_search(standings, number, round, &rails, TRIAL_RDMA, SCOPE_NONE) &&
-           set_limits(standings, round, RDMA_SECONDS);
+           set_limits(standings, round,
+                      RDMA_SILENCES * THRESHOLD_OF(standings->settings, RAIL_SILENT_SECONDS));
 }
 
 static Groups fit_gpus(const Standings *standings)

@@ -46,7 +46,7 @@ reason() {
 @test "each direction is measured apart, at the rate of the link" {
     from_guest faults
     local rates='[.trials[] | select(.test == "rdma" and .members[$side].nic == "rxe20:1") | .gbps * 8000] | max'
-    same "$(fact --argjson side 1 "$rates | . > 4 and . < 7") $(fact --argjson side 0 "$rates > 12")" "true true"
+    same "$(fact --argjson side 1 "$rates | . > 14 and . < 17") $(fact --argjson side 0 "$rates > 32")" "true true"
 }
 
 @test "slowness drains a node only where the nodes are ours alone, and a topology names the switch" {
