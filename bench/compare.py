@@ -49,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--babelstream")
     parser.add_argument("--all-reduce-perf", help="of nccl-tests, built with MPICH")
     parser.add_argument("--floor", help="the program that 'make bench/floor' builds")
+    parser.add_argument("--fabric-floor", help="and 'make bench/fabric-floor'")
     parser.add_argument("--app", help="a large program, to time --app on")
     parser.add_argument("--deep", action="store_true", help="add --deep and all of nvbandwidth")
     parser.add_argument("--rounds", type=int, default=15)
@@ -82,6 +83,8 @@ def make_cases(given: argparse.Namespace) -> dict[str, Case]:
         apart = ["sh", "-c", 'NCCL_HOSTID=$PMI_RANK NCCL_TESTS_DEVICE=0 exec "$@"', "-"]
         cases["gpumuster --fabric"] = Case(launched(2, *apart, *ours, "--fabric"))
         cases["all_reduce_perf"] = Case(launched(2, *apart, given.all_reduce_perf))
+    if given.fabric_floor:
+        cases["fabric floor"] = Case([given.fabric_floor])
     if given.deep:
         cases["gpumuster --deep"] = Case(launched(1, *ours, "--deep"), every=3)
     if given.deep and given.nvbandwidth:
@@ -100,6 +103,7 @@ def print_times(cases: dict[str, Case]) -> None:
         ("deviceQuery, 8 ranks", "gpumuster, 8 ranks"),
         ("nvbandwidth, every test", "gpumuster --deep"),
         ("all_reduce_perf", "gpumuster --fabric"),
+        ("gpumuster --fabric", "fabric floor"),
         ("gpumuster", "floor"),
         ("gpumuster", "gpumuster --mpi none"),
         ("gpumuster, 16 ranks", "gpumuster"),
