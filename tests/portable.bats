@@ -122,3 +122,10 @@ in_glibc_228() {
     "$TARBALL/bin/gpumuster" topo --xml saved.xml --ranks 4 | diff usual -
     grep -q NV6 usual
 }
+
+@test "when cross-compiling, configure takes neither this machine's MPI nor its CUDA" {
+    [ ! -f "$SOURCE/config.status" ] || skip "the source folder itself has been configured"
+    launch "$SOURCE/configure" -q --build="$(uname -m)-linux-gnu" --host=riscv64-linux-gnu CC=gcc
+    says "MPICH worker no Open MPI worker no" "CUDA no"
+    same "$(grep -E 'LIBRARY(_DIR)? "[^"]' config.h)" ""
+}

@@ -99,6 +99,8 @@ two_sockets() {
 
 @test "a far or absent NIC warns, and names the nearest" {
     two_sockets 2
+    rdma_port any mlx5_0 "4: ACTIVE" 400
+    rdma_port any mlx5_1 "4: ACTIVE" 400
     UCX_NET_DEVICES=mlx5_1:1 launch gpumuster --passive --mpi none
     verdict 0 nic-remote:warn:job
     says "is mlx5_0"
