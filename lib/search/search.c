@@ -76,17 +76,16 @@ static int tries_wanted(const Link *link)
 }
 
 /* A second try clears most noise. Where both ends work with others, only tries can tell more. */
-static void try_again(Search *search)
+static void try_again(Search *search, bool alone)
 {
     EACH (link, search->plane->links) {
         bool within =
             link->ends[0]->island == link->ends[1]->island || search->plane->ends.count == 2;
-        int tries = link_tries(link), wanted = within                    ? tries_wanted(link)
-                                               : link->pace == PACE_SLOW ? 2
-                                                                         : 0;
-        /* Pairs that slow each other would do so in every try, unless some sit out. */
-        if (link_is_bad(link) && tries < wanted &&
-            (tries < 2 || !search->pairs.count || draw(search, link->ends[0]) % 2))
+        int wanted = within ? tries_wanted(link) : link->pace == PACE_SLOW ? 2 : 0;
+        /* Pairs that slow each other do so in every try, so each has its last one alone. */
+        bool waits = wanted == SLOW_TRIES && link_tries(link) == wanted - 1 && !alone;
+        if (link_is_bad(link) && link_tries(link) < wanted && !waits &&
+            !(alone && search->pairs.count))
             pair_up(search, link->ends[0], link->ends[1]);
     }
 }
@@ -134,17 +133,17 @@ PairList search_next(const Plane *plane, size_t round)
                      allocate(plane->ends.count * sizeof(bool))};
     if (plane->islands.count == 0 || round >= search_rounds(plane->ends.count))
         return search.pairs;
-    try_again(&search);
+    try_again(&search, false);
     const Island *sound = plane->islands.at[0];
-    if (sound->ends.count == 1) {
+    if (sound->ends.count > 1) {
+        EACH (island, plane->islands)
+            if (island != sound && !is_proved_apart(plane, island))
+                let_meet(&search, island, sound);
+        introduce_suspects(&search, 1);
+    } else if (!round) {
         /* Nothing has worked. Unless neighbours are on different networks, nothing will. */
-        if (!round)
-            introduce_suspects(&search, 0);
-        return search.pairs;
+        introduce_suspects(&search, 0);
     }
-    EACH (island, plane->islands)
-        if (island != sound && !is_proved_apart(plane, island))
-            let_meet(&search, island, sound);
-    introduce_suspects(&search, 1);
+    try_again(&search, true);
     return search.pairs;
 }
