@@ -16,7 +16,7 @@
  */
 enum { PROBE = 1 << 18, CHUNK = 4 * PROBE, SCRATCH = 64 };
 enum { SAMPLES = 3, LARGE_TIMES_USUAL = 8, MOST_CHUNKS = 64 };
-static const double SLOW_SECONDS = 0.5, QUICK_SECONDS = 0.002;
+static const double SLOW_SECONDS = 0.3, QUICK_SECONDS = 0.002;
 
 /* What a GPU keeps from one round to the next. */
 typedef struct {
@@ -221,8 +221,11 @@ static bool measure(Part *part, size_t *count, double *best)
         return false;
     part->member->doing = "timing the collective";
     *count = PROBE * (size_t)fmax(fmin(SLOW_SECONDS / seconds, (double)part->usual / PROBE), 1);
-    if (!take_best(part, *count, 2, 1, best))
+    /* Two in a row hide how far apart the members start. */
+    double paired;
+    if (!take_sample(part, *count, 1, best) || !take_sample(part, *count, 2, &paired))
         return false;
+    *best = fmin(*best, paired);
     if (seconds >= quick)
         return true;
     seconds = *best;

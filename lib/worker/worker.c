@@ -146,6 +146,13 @@ Worker *pool_hire(Pool *pool, WorkerRole role, const char *program, const Task *
     /* One short hardware queue is enough, and more than halves the time that a context takes. */
     if ((same(program, "cuda") && !task->settings.deep) || role == WORKER_FABRIC)
         how.settings = words("CUDA_DEVICE_MAX_CONNECTIONS=1 CUDA_SCALE_LAUNCH_QUEUES=0.25x", " ");
+    /* Loading NCCL's kernels takes 90,000 page faults, or a tenth of that in huge pages. */
+    if (role == WORKER_FABRIC)
+        APPEND(how.settings,
+               format("GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc."
+                      "arena_max=1:"
+                      "glibc.malloc.top_pad=0x4000000:glibc.malloc.trim_threshold=0x40000000:%s",
+                      either(getenv("GLIBC_TUNABLES"), "")));
     Worker *worker = pool_start(pool, role, program, how, listener);
     worker_assign(worker, task);
     return worker;
