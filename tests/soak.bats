@@ -20,17 +20,22 @@ strike() {
     mkdir tmp
     export TMPDIR=$PWD/tmp
     shared_before=$(ls /dev/shm)
+    LD_LIBRARY_PATH+=:$BUILD/tests/stage/nccl
     signals=(KILL STOP) launchers=("hydra_nodes 2 -ppn 2" "openmpi_nodes 2 --map-by ppr:2:node")
+    kinds=("" "" "--mpi none --meet tmp" "--fabric --threshold nccl_buffer_mib=4" "--fabric --threshold nccl_buffer_mib=4 --mpi none --meet tmp")
     wanted=${SOAK_RUNS:-6} hits=0
     # A job that has ended before the strike does not count.
     for ((round = 0; hits < wanted && round < 5 * wanted; round++)); do
         echo none >struck
-        strike "0.$(printf %03d $((30 + RANDOM % 450)))" "${signals[RANDOM % 2]}" "$RANDOM" 3>&- &
-        ${launchers[round % 2]} -n 4 gpumuster --timeout 4
+        read -ra kind <<<"${kinds[round % ${#kinds[@]}]}"
+        seconds=4 latest=450
+        [[ ${kind[0]-} != --fabric ]] || seconds=8 latest=950
+        strike "0.$(printf %03d $((30 + RANDOM % latest)))" "${signals[RANDOM % 2]}" "$RANDOM" 3>&- &
+        ${launchers[round % 2]} -n 4 gpumuster --timeout $seconds "${kind[@]}"
         wait $!
-        echo "$(cat struck): status $status" | tee -a outcomes
+        echo "${kind[0]-} $(cat struck): status $status" | tee -a outcomes
         grep -q none struck || hits=$((hits + 1))
-        ((elapsed_ms < 7000))
+        ((elapsed_ms < 1000 * (seconds + 3)))
         nothing_is_left
         same "$(find . -name '.gpumuster*')" ""
         # Other tests use /dev/shm too, so it is watched only when this runs alone.
@@ -38,7 +43,9 @@ strike() {
         # The machine is healthy, so nothing but the strike is to be named.
         [ ! -f "$REPORT" ] || same "$(fact '[.findings[] | select(.severity == "fail") | .id] - ["stalled", "worker-crashed", "interrupted"]')" '[]'
         if ((status == 0)) || grep -qs '"exit_status": 0' "$REPORT"; then
-            same "$(fact '[([.nodes[].ranks[]] | length), ([.nodes[].gpus[].measured.h2d_gbps | numbers] | length), ([.nodes[].partners[].gbps | numbers] | length)]')" '[4,4,2]'
+            same "$(fact '[([.nodes[].ranks[]] | length), ([.nodes[].gpus[].measured.h2d_gbps | numbers] | length)]')" '[4,4]'
+            [[ ${kind[*]} == *none* ]] || same "$(fact '[.nodes[].partners[].gbps | numbers] | length')" 2
+            [[ ${kind[0]-} != --fabric ]] || same "$(fact '[.trials[] | select(.scope == "job").outcome]')" '["ok"]'
         fi
     done
     sort outcomes | uniq -c | sed 's/^/# /' >&3

@@ -192,6 +192,6 @@ void plane_sort_out(Plane *plane, const Settings *options)
     limits.slow = fmin(limits.slow, THRESHOLD_OF(options, NETWORK_WHEN_SHARED));
     EACH (link, plane->links)
         if (link->pace == PACE_SLOW && link->ends[0]->island == link->ends[1]->island &&
-            pace_of(plane, link, &limits) == PACE_USUAL)
+            (link->disturbed[slower_way(link)] || pace_of(plane, link, &limits) == PACE_USUAL))
             link->pace = PACE_UNCLEAR;
 }
