@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* Other jobs slow a path now and then, and a large job has thousands of paths. */
-enum { SLOW_TRIES = 5, BROKEN_TRIES = 2, SOUND_PARTNERS = 2 };
+enum { SLOW_TRIES = 5, SHARED_TRIES = 2, BROKEN_TRIES = 2, SOUND_PARTNERS = 2 };
 /* A round of the search loads the uplinks far less than the ring, so that their sharing does not
  * slow the same paths again. */
 enum { ENDS_PER_PAIR = 8, FEWEST_PAIRS = 8 };
@@ -82,8 +82,8 @@ static void try_again(Search *search, bool alone)
         bool within =
             link->ends[0]->island == link->ends[1]->island || search->plane->ends.count == 2;
         int wanted = within ? tries_wanted(link) : link->pace == PACE_SLOW ? 2 : 0;
-        /* Pairs that slow each other do so in every try, so each has its last one alone. */
-        bool waits = wanted == SLOW_TRIES && link_tries(link) == wanted - 1 && !alone;
+        /* Pairs that slow each other do so in every try, so each has its last ones alone. */
+        bool waits = wanted == SLOW_TRIES && link_tries(link) >= SHARED_TRIES && !alone;
         if (link_is_bad(link) && link_tries(link) < wanted && !waits &&
             !(alone && search->pairs.count))
             pair_up(search, link->ends[0], link->ends[1]);
