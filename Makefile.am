@@ -29,6 +29,7 @@ uninstall-local:
 include lib/Makemodule.am
 include lib/check/Makemodule.am
 include lib/site/Makemodule.am
+include lib/python/Makemodule.am
 include lib/gpu/nvml/Makemodule.am
 include cmd/gpumuster/Makemodule.am
 include cmd/Makemodule.am

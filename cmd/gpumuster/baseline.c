@@ -8,6 +8,8 @@
 
 bool is_known_good(Snapshot *report, const char **error)
 {
+    if (report->options.ps)
+        return fail(error, "it is a report of gpumuster ps, which vouches for no node");
     Verdict verdict = check_snapshot(report);
     const Finding *gravest = NULL;
     /* A test that was left undone says nothing against the node, and vouches for nothing. */

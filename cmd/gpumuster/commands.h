@@ -9,6 +9,8 @@ int command_check(Options *options, const Place *place);
 int command_report(Options *options);
 int command_site(Options *options);
 int command_node(Options *options);
+/* `arguments` are those of main. */
+int command_ps(Options *options, const Place *place, char **arguments);
 int command_topo(Options *options);
 int command_exec(const Options *options, const Place *place);
 int command_explain(const Options *options);

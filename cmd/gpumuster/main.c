@@ -40,7 +40,7 @@ static void reserve_standard_descriptors(void)
 static int run_command(int argc, char **argv)
 {
     Options options = options_parse(argc, argv);
-    bool as_rank = options.command & (COMMAND_CHECK | COMMAND_EXEC);
+    bool as_rank = options.command & (COMMAND_CHECK | COMMAND_EXEC | COMMAND_PS);
     Place place = as_rank ? launcher_probe() : (Place){0};
     if (options.help || options.version)
         return !place_speaks_for_all(&place) || output_write(NULL, print_about, &options)
@@ -51,6 +51,8 @@ static int run_command(int argc, char **argv)
     signal(SIGCHLD, SIG_DFL); /* if it were left ignored, a worker's fate could not be learnt */
     if (options.command == COMMAND_CHECK)
         return command_check(&options, &place);
+    if (options.command == COMMAND_PS)
+        return command_ps(&options, &place, argv);
     if (options.command == COMMAND_NODE)
         return command_node(&options);
     if (options.error)

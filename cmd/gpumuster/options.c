@@ -194,7 +194,8 @@ enum {
     TOPO = COMMAND_TOPO,
     EXEC = COMMAND_EXEC,
     SITE = COMMAND_SITE,
-    ANY = 127
+    PS = COMMAND_PS,
+    ANY = INT32_MAX
 };
 #define AT(member) offsetof(Options, member)
 
@@ -205,34 +206,35 @@ static const Option table[] = {
     {"burn", 0, "DURATION", CHECK, set_duration, AT(settings.burn_seconds), "--deep, and repeat the matrix product for this long"},
     {"app", 0, "FILE", CHECK, add_file, AT(apps), "inspect the job's program, and use its MPI; repeatable"},
     {"mpi", 0, "auto|mpich|openmpi|none", CHECK, set_choice, AT(settings.mpi), "the MPI to use; with none, report node by node"},
-    {"meet", 0, "DIR", CHECK, set_file, AT(settings.meet), "without MPI, ranks meet in this shared folder, for one report"},
+    {"meet", 0, "DIR", CHECK | PS, set_file, AT(settings.meet), "without MPI, ranks meet in this shared folder, for one report"},
     {"backend", 0, "auto|cuda|opencl", CHECK | EXEC, set_backend, AT(settings.backend), "how to reach the GPUs"},
     {"device-type", 0, "gpu|all", CHECK | EXEC, set_choice, AT(settings.device_type), "with all, OpenCL's CPU devices count too"},
-    {"timeout", 0, "SECONDS", JUDGE | TOPO | EXEC | SITE, set_duration, AT(settings.timeout_seconds), "end by then, whatever hangs (30, and more for a slow start or a very large job)"},
+    {"timeout", 0, "SECONDS", JUDGE | TOPO | EXEC | SITE | PS, set_duration, AT(settings.timeout_seconds), "end by then, whatever hangs (30, and more for a slow start or a very large job)"},
     {"map", 0, "RULE", JUDGE, set_map, AT(settings.map), "how the program chooses its GPU: local, block, global, first or a list"},
     {"gpus-per-rank", 0, "N|all", JUDGE | TOPO | EXEC, set_gpus_per_rank, AT(gpus_per_rank), "the GPUs that each rank drives; 0 for a CPU-only rank"},
-    {"ranks-per-gpu", 0, "N", JUDGE | EXEC, set_count, AT(settings.ranks_per_gpu), "up to N ranks share a GPU on purpose"},
+    {"ranks-per-gpu", 0, "N", JUDGE | EXEC | PS, set_count, AT(settings.ranks_per_gpu), "up to N ranks share a GPU on purpose"},
     {"gpus-per-node", 0, "N", JUDGE, set_count, AT(settings.gpus_per_node), "the GPUs that each node should have"},
-    {"gpus", 0, "LIST", JUDGE, set_gpus, AT(settings.gpus), "load and judge only these: indexes, UUIDs or PCI addresses"},
+    {"gpus", 0, "LIST", JUDGE | PS, set_gpus, AT(settings.gpus), "load and judge only these: indexes, UUIDs or PCI addresses"},
     {"exclusive", 0, NULL, JUDGE, set_flag, AT(settings.exclusive), "the nodes are ours alone: a busy GPU or slow link is their fault"},
-    {"site", 0, "FILE", JUDGE | COMMAND_EXPLAIN, set_file, AT(site), "expectations and policy, in place of /etc/gpumuster.conf"},
+    {"site", 0, "FILE", JUDGE | COMMAND_EXPLAIN | PS, set_file, AT(site), "expectations and policy, in place of /etc/gpumuster.conf"},
     {"host", 0, "NAME", COMMAND_EXPLAIN, set_file, AT(host), "show what the site file says of that node, and not of this one"},
     {"baseline", 0, "FILE", JUDGE, add_file, AT(baselines), "compare with the report of a known-good node; repeatable"},
     {"expect-nodes", 0, "HOSTLIST", JUDGE, set_hosts, AT(settings.expect_nodes), "fail a node of this list that is absent"},
-    {"strict", 0, NULL, JUDGE, set_flag, AT(settings.strict), "warnings fail"},
-    {"ignore", 0, "ID[,ID]", JUDGE, add_names, AT(settings.ignore), "leave these findings, or reasons, out of the verdict"},
-    {"threshold", 0, "NAME=NUMBER", JUDGE, add_threshold, AT(settings.thresholds), "change a threshold of gpumuster-findings(7); repeatable"},
+    {"strict", 0, NULL, JUDGE | PS, set_flag, AT(settings.strict), "warnings fail"},
+    {"ignore", 0, "ID[,ID]", JUDGE | PS, add_names, AT(settings.ignore), "leave these findings, or reasons, out of the verdict"},
+    {"threshold", 0, "NAME=NUMBER", JUDGE | PS, add_threshold, AT(settings.thresholds), "change a threshold of gpumuster-findings(7); repeatable"},
     {"forget", 0, "OPTION[,OPTION]", COMMAND_REPORT, add_forgotten, AT(forgotten), "drop these stored options first, such as strict or ignore; or all"},
-    {"require", 0, "CHECK[,CHECK]", JUDGE, add_names, AT(settings.require), "fail if one of these checks is skipped"},
-    {"format", 0, "text|json|line|prometheus|html", JUDGE | TOPO, set_choice, AT(format), "the format of the report; topo has text and json"},
-    {"output", 0, "FILE", JUDGE | TOPO | SITE, set_file, AT(output), "write the report there; %h stands for the host name"},
-    {"save", 0, "FILE", JUDGE, set_file, AT(save), "also write the JSON report there"},
+    {"require", 0, "CHECK[,CHECK]", JUDGE | PS, add_names, AT(settings.require), "fail if one of these checks is skipped"},
+    {"format", 0, "text|json|line|prometheus|html", JUDGE | TOPO | PS, set_choice, AT(format), "the format of the report; topo has text and json"},
+    {"output", 0, "FILE", JUDGE | TOPO | SITE | PS, set_file, AT(output), "write the report there; %h stands for the host name"},
+    {"save", 0, "FILE", JUDGE | PS, set_file, AT(save), "also write the JSON report there"},
+    {"job", 0, "ID", PS, set_file, AT(settings.job), "judge only this job of the scheduler; under srun, that step's job"},
     {"xml", 0, "FILE", TOPO, set_file, AT(xml), "show this hwloc export in place of this node"},
     {"ranks", 0, "N", TOPO, set_count, AT(ranks), "add the best placement of N ranks"},
     {"env", 0, "NAME", EXEC, set_variable, AT(variable), "put the device index in NAME, and hide no device"},
     {"dry-run", 0, NULL, EXEC, set_flag, AT(dry_run), "print the binding and run nothing"},
-    {"quiet", 'q', NULL, JUDGE, set_flag, AT(quiet), "print only warnings and failures"},
-    {"verbose", 'v', NULL, JUDGE, set_flag, AT(verbose), "list every rank, all evidence and what was skipped"},
+    {"quiet", 'q', NULL, JUDGE | PS, set_flag, AT(quiet), "print only warnings and failures"},
+    {"verbose", 'v', NULL, JUDGE | PS, set_flag, AT(verbose), "list every rank, all evidence and what was skipped"},
     {"help", 'h', NULL, ANY, set_flag, AT(help), "print this help"},
     {"version", 0, NULL, ANY, set_flag, AT(version), "print the version and what this build supports"},
 };
@@ -245,6 +247,7 @@ static const struct {
     {"report", "report [OPTION...] FILE...", "judge saved reports; several merge into one fleet", COMMAND_REPORT},
     {"site", "site REPORT...", "print a site file that describes these healthy nodes", COMMAND_SITE},
     {"node", "node STEP [OPTION...]", "in Slurm: prolog, epilog, health (for NHC), or resume after a repair", COMMAND_NODE},
+    {"ps", "ps [OPTION...]", "list and judge the processes on each GPU of this node, or of a job", COMMAND_PS},
     {"topo", "topo [OPTION...]", "show the GPU, NIC and NUMA layout", COMMAND_TOPO},
     {"exec", "exec [OPTION...] -- PROGRAM...", "bind this rank to its GPU and cores, then run PROGRAM", COMMAND_EXEC},
     {"explain", "explain [ID|site]", "list the findings, or explain one, or what the site file says here", COMMAND_EXPLAIN},
@@ -273,6 +276,10 @@ static void apply(Options *options, const Option *option, const char *value, boo
     bool applies = option->commands & options->command;
     if (from_environment && options->command & (COMMAND_TOPO | COMMAND_SITE) &&
         matches(option->name, "@(format|output)"))
+        applies = false;
+    /* Its report would take the place of a check's, and it makes few of the checks. */
+    if (from_environment && options->command == COMMAND_PS &&
+        matches(option->name, "@(format|output|save|require|quiet)"))
         applies = false;
     /* The time that a check is given may be too short to read a fleet. */
     if (from_environment && options->command & (COMMAND_REPORT | COMMAND_SITE) &&
@@ -323,7 +330,7 @@ static void parse_words(Options *options, int count, char **arguments, bool from
                             optopt ? format("-%c", optopt) : arguments[optind - 1]));
     }
     for (; optind < count; optind++) {
-        if (from_environment || options->command & (COMMAND_CHECK | COMMAND_TOPO))
+        if (from_environment || options->command & (COMMAND_CHECK | COMMAND_TOPO | COMMAND_PS))
             complain(options, from_environment,
                      format("unexpected argument '%s'%s", arguments[optind],
                             options->command == COMMAND_CHECK && !from_environment

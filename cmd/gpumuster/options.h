@@ -10,7 +10,8 @@ typedef enum {
     COMMAND_EXEC = 8,
     COMMAND_EXPLAIN = 16,
     COMMAND_SITE = 32,
-    COMMAND_NODE = 64
+    COMMAND_NODE = 64,
+    COMMAND_PS = 1024
 } Command;
 
 typedef struct {

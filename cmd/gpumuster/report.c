@@ -103,6 +103,9 @@ int command_report(Options *options)
     if (!load_baselines(options, now() + patience, known_good, &error))
         return refuse(STATUS_USAGE, error);
     EACH (report, reports) {
+        if (report->options.ps != reports.at[0]->options.ps)
+            return refuse(STATUS_USAGE,
+                          "reports of gpumuster ps cannot be merged with those of checks");
         apply_options(report, options, known_good);
         apply_site(report, options, site);
     }

@@ -1,5 +1,6 @@
 /* The application worker: its files may lie on a file system that hangs. */
 #include "probe/app.h"
+#include "python/program.h"
 #include "worker/service.h"
 
 int main(void)
@@ -7,7 +8,8 @@ int main(void)
     const Task *task = service_next_task();
     Node *node = NEW(Node);
     EACH (name, task->targets) {
-        App *app = app_link(name);
+        App *app = python_link(name, task->targets);
+        app = app ? app : app_link(name);
         app->id = format("%s.%zu", task->view, node->apps.count);
         APPEND(node->apps, app);
     }

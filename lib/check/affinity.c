@@ -1,11 +1,12 @@
 /* Each rank's CPUs and NIC against its GPU. */
-#include "check/judge.h"
+#include "check/launches.h"
 #include "model/layout.h"
 
-static void check_crowding(Judge *judge, const Node *node)
+static void check_crowding(Judge *judge, const Launch *launch)
 {
+    const Node *node = launch->node;
     Groups masks = {0};
-    EACH (rank, node->ranks)
+    EACH (rank, launch->ranks)
         if (rank->cpus)
             groups_add(&masks, rank->cpus, rank);
     Cpus *sets = checked(calloc(masks.count + 1, sizeof *sets));
@@ -30,7 +31,7 @@ static void check_crowding(Judge *judge, const Node *node)
         add_evidence(finding, node, "%s%s on %s (%s)", counted(ranks, "rank"),
                      threads > ranks ? format(" with %lld threads", threads) : "",
                      counted(room, "CPU"), masks.at[i]->key);
-        if (node->launcher.name == LAUNCHER_SRUN)
+        if (launch->launcher->name == LAUNCHER_SRUN)
             finding->fix = "Give each task its CPUs: srun --cpus-per-task=N, without --overcommit.";
     }
     free(sets);
@@ -42,9 +43,10 @@ static const Device *device_of(const Node *node, const Rank *rank)
     return gpu && !gpu->excluded ? FIND(node->layout.devices, gpu->pci) : NULL;
 }
 
-static Cpus allowed_near(const Layout *layout, const Device *device)
+static Cpus allowed_near(const Launch *launch, const Device *device)
 {
-    Cpus allowed = cpus_parse(either(layout->allowed, layout->cpus)),
+    const Layout *layout = &launch->node->layout;
+    Cpus allowed = cpus_parse(either(launch->allowed, either(layout->allowed, layout->cpus))),
          near = cpus_parse(device && device->cpus ? device->cpus : layout->cpus);
     return cpus_and(&allowed, &near);
 }
@@ -105,24 +107,25 @@ static const Syntax *syntax_of(const Launcher *launcher)
     return NULL;
 }
 
-static const char *better_binding(const Node *node)
+static const char *better_binding(const Launch *launch)
 {
-    const Syntax *syntax = syntax_of(&node->launcher);
+    const Node *node = launch->node;
+    const Syntax *syntax = syntax_of(launch->launcher);
     const char *generic = "Start the program through 'gpumuster exec', with the launcher's own "
                           "binding off (--bind-to none).";
     if (!syntax)
         return generic;
     Texts bindings = {0};
-    EACH (rank, node->ranks) {
+    EACH (rank, launch->ranks) {
         const Device *device = device_of(node, rank);
         long long share = 0, shares = 1;
-        EACH (other, node->ranks) {
+        EACH (other, launch->ranks) {
             const Device *theirs = device_of(node, other);
             share = other == rank ? shares - 1 : share;
             shares +=
                 other != rank && same(device ? device->cpus : NULL, theirs ? theirs->cpus : NULL);
         }
-        Cpus near = allowed_near(&node->layout, device);
+        Cpus near = allowed_near(launch, device);
         Numbers cpus = share_of(&near, share, shares);
         if (!cpus.count)
             return generic;
@@ -143,23 +146,25 @@ static bool reaches_package(const Layout *layout, const Cpus *cpus, long long pa
 }
 
 /* `binding` keeps the node's fix from one rank to the next. */
-static void check_distance(Judge *judge, const Node *node, const Rank *rank, const Device *device,
-                           const char **binding)
+static void check_distance(Judge *judge, const Launch *launch, const Rank *rank,
+                           const Device *device, const char **binding)
 {
+    const Node *node = launch->node;
     Cpus own = cpus_parse(rank->cpus), near = cpus_parse(device->cpus);
     if (!cpus_count(&own) || !cpus_count(&near) || cpus_meet(&own, &near))
         return;
-    Cpus better = allowed_near(&node->layout, device);
+    Cpus better = allowed_near(launch, device);
     ReasonId reason = AFFINITY_REMOTE_NO_CHOICE;
     if (cpus_count(&better))
         reason = reaches_package(&node->layout, &own, device->package) ? AFFINITY_REMOTE_NUMA
                                                                        : AFFINITY_REMOTE_PACKAGE;
     Observation *finding = observe(judge, reason, node);
     if (cpus_count(&better))
-        finding->fix = *binding = *binding ? *binding : better_binding(node);
+        finding->fix = *binding = *binding ? *binding : better_binding(launch);
     add_rank(finding, rank);
-    add_evidence(finding, node, "local rank %lld is on CPUs %s; GPU %s is near %s",
-                 rank->local_rank, rank->cpus, device->pci, device->cpus);
+    add_evidence(finding, node, "%s is on CPUs %s; GPU %s is near %s",
+                 rank->local_rank >= 0 ? format("local rank %lld", rank->local_rank) : "a process",
+                 rank->cpus, device->pci, device->cpus);
 }
 
 static bool is_named(const Device *nic, const char *variable, const char *value)
@@ -202,29 +207,34 @@ static void check_nic(Judge *judge, const Node *node, const Rank *rank, const De
                  gpu->pci, either(nearest->name, nearest->pci));
 }
 
+void check_binding(Judge *judge, const Launch *launch)
+{
+    const Node *node = launch->node;
+    check_crowding(judge, launch);
+    if (node->layout.error)
+        skip(judge, CHECK_AFFINITY, ON_NODE(node), SKIP_COULD_NOT, node->layout.error);
+    const char *binding = NULL;
+    EACH (rank, launch->ranks) {
+        if (rank->cpus)
+            cover(judge, CHECK_AFFINITY, ON_RANK(node, rank));
+        else
+            skip(judge, CHECK_AFFINITY, ON_RANK(node, rank), SKIP_UNSEEN,
+                 "the CPUs of some ranks are not known");
+        const Device *device = device_of(node, rank);
+        const Gpu *gpu = FIND(node->gpus, rank->gpu);
+        if (!device && gpu && !gpu->excluded && !gpu->cpu && node->layout.domains.count > 1)
+            skip(judge, CHECK_AFFINITY, ON_RANK(node, rank), SKIP_UNSEEN,
+                 "the topology does not show where a GPU is");
+        if (!device)
+            continue;
+        check_distance(judge, launch, rank, device, &binding);
+        check_nic(judge, node, rank, device, "UCX_NET_DEVICES");
+        check_nic(judge, node, rank, device, "NCCL_IB_HCA");
+    }
+}
+
 void check_affinity(Judge *judge)
 {
-    EACH (node, judge->snapshot->nodes) {
-        check_crowding(judge, node);
-        if (node->layout.error)
-            skip(judge, CHECK_AFFINITY, ON_NODE(node), SKIP_COULD_NOT, node->layout.error);
-        const char *binding = NULL;
-        EACH (rank, node->ranks) {
-            if (rank->cpus)
-                cover(judge, CHECK_AFFINITY, ON_RANK(node, rank));
-            else
-                skip(judge, CHECK_AFFINITY, ON_RANK(node, rank), SKIP_UNSEEN,
-                     "the CPUs of some ranks are not known");
-            const Device *device = device_of(node, rank);
-            const Gpu *gpu = FIND(node->gpus, rank->gpu);
-            if (!device && gpu && !gpu->excluded && !gpu->cpu && node->layout.domains.count > 1)
-                skip(judge, CHECK_AFFINITY, ON_RANK(node, rank), SKIP_UNSEEN,
-                     "the topology does not show where a GPU is");
-            if (!device)
-                continue;
-            check_distance(judge, node, rank, device, &binding);
-            check_nic(judge, node, rank, device, "UCX_NET_DEVICES");
-            check_nic(judge, node, rank, device, "NCCL_IB_HCA");
-        }
-    }
+    EACH (node, judge->snapshot->nodes)
+        check_binding(judge, &(Launch){node, node->ranks, &node->launcher});
 }

@@ -1,11 +1,7 @@
 /* Whether the application can be loaded, everywhere alike, and run on these GPUs. */
-#include "check/judge.h"
-#include "model/mpi.h"
+#include "check/apps.h"
 
-typedef struct {
-    const Node *node;
-    const App *app;
-} Copy;
+#include "model/mpi.h"
 
 const char *forwarding_fix(const Launcher *launcher, const char *folder)
 {
@@ -16,9 +12,7 @@ const char *forwarding_fix(const Launcher *launcher, const char *folder)
                    : format("%s.", add);
 }
 
-/* Without a summary, the reason's own is used. */
-static Observation *observe_app(Judge *judge, ReasonId reason, const Copy *copy,
-                                const char *summary)
+Observation *observe_app(Judge *judge, ReasonId reason, const Copy *copy, const char *summary)
 {
     Observation *finding = observe(judge, reason, copy->node);
     finding->summary = either(summary, finding->summary);
@@ -29,6 +23,60 @@ static Observation *observe_app(Judge *judge, ReasonId reason, const Copy *copy,
     return finding;
 }
 
+static const View *view_of(const Copy *copy)
+{
+    EACH (rank, copy->node->ranks)
+        if (texts_contain(rank->apps, copy->app->id))
+            return FIND(copy->node->views, rank->view);
+    return NULL;
+}
+
+static void name_hiding_libraries(Observation *finding, const Copy *copy)
+{
+    EACH (library, copy->app->libraries) {
+        if (!library->hides || !library->path)
+            continue;
+        add_evidence(finding, copy->node, "%s is taken from %s, which hides %s", library->name,
+                     either(library->found_in, dir_name(library->path)), library->hides);
+        const char *better = shell_quote(dir_name(library->hides));
+        finding->fix = library->found_in
+                           ? format("Take %s off LD_LIBRARY_PATH, or put %s before it.",
+                                    shell_quote(library->found_in), better)
+                           : format("Put %s first on LD_LIBRARY_PATH.", better);
+    }
+}
+
+static void report_unresolved(Judge *judge, const Copy *copy, Texts lines, bool optional)
+{
+    const char *summary = format(optional ? "A module that %s may do without cannot be loaded."
+                                          : "The libraries found for %s lack what it needs.",
+                                 copy->app->name);
+    /* A symbol may be undefined only because its version is. */
+    bool versions = false;
+    EACH (line, lines)
+        versions |= !starts_with(line, "undefined symbol");
+    if (!lines.count)
+        return;
+    ReasonId reason = versions ? LIBRARY_VERSION_VERSION : LIBRARY_VERSION_SYMBOL;
+    Observation *finding =
+        observe_app(judge, optional ? LIBRARY_VERSION_OPTIONAL : reason, copy, summary);
+    name_hiding_libraries(finding, copy);
+    EACH (line, lines) {
+        add_evidence(finding, copy->node, "%s", line);
+        finding->fix = either(container_glibc_fix(view_of(copy), line), finding->fix);
+    }
+}
+
+static void check_cpu_level(Judge *judge, const Copy *copy, const char *path, long long level,
+                            bool optional)
+{
+    long long offered = copy->app->node_cpu_level;
+    if (offered > 0 && level > offered)
+        add_evidence(observe_app(judge, optional ? APP_ARCH_OPTIONAL : APP_ARCH_CPU, copy, NULL),
+                     copy->node, "%s needs x86-64-v%lld, and the node has v%lld",
+                     either(path, copy->app->name), level, offered);
+}
+
 /* `found` has, under each library's name, the first node that resolves it. */
 static void check_libraries(Judge *judge, const Copy *copy, const Groups *found)
 {
@@ -37,7 +85,9 @@ static void check_libraries(Judge *judge, const Copy *copy, const Groups *found)
     EACH (library, app->libraries) {
         if (library->path && matches(library->name, "libhwloc.so.*"))
             APPEND(hwlocs, library->path);
-        if (starts_with(library->name, "libcuda.so") && contains(library->path, "/stubs/")) {
+        check_cpu_level(judge, copy, library->path, library->cpu_level, library->optional);
+        if (starts_with(library->name, "libcuda.so") && contains(library->path, "/stubs/") &&
+            !library->optional) {
             Observation *stub = observe_app(judge, LIBRARY_STUB_LOADED, copy, NULL);
             add_evidence(stub, copy->node, "libcuda.so.1 is %s", library->path);
             stub->fix = format("Take %s off LD_LIBRARY_PATH and out of the application's RPATH.",
@@ -45,9 +95,10 @@ static void check_libraries(Judge *judge, const Copy *copy, const Groups *found)
         }
         if (library->path)
             continue;
-        Observation *finding =
-            observe_app(judge, LIBRARY_MISSING_APP, copy,
-                        format("%s needs %s, which is not found.", app->name, library->name));
+        Observation *finding = observe_app(
+            judge, library->optional ? LIBRARY_MISSING_OPTIONAL : LIBRARY_MISSING_APP, copy,
+            format("%s %s %s, which is not found.", app->name,
+                   library->optional ? "may need" : "needs", library->name));
         add_evidence(finding, copy->node, "%s asks for it",
                      either(library->needed_by, either(app->path, app->name)));
         const Group *elsewhere = groups_find(found, library->name);
@@ -61,13 +112,9 @@ static void check_libraries(Judge *judge, const Copy *copy, const Groups *found)
                                                              : there ? dir_name(there->path)
                                                                      : NULL);
     }
-    EACH (line, app->unresolved)
-        add_evidence(
-            observe_app(judge,
-                        starts_with(line, "undefined symbol") ? LIBRARY_VERSION_SYMBOL
-                                                              : LIBRARY_VERSION_VERSION,
-                        copy, format("The libraries found for %s lack what it needs.", app->name)),
-            copy->node, "%s", line);
+    check_cpu_level(judge, copy, app->path, app->cpu_level, false);
+    report_unresolved(judge, copy, app->unresolved, false);
+    report_unresolved(judge, copy, app->unresolved_optional, true);
     if (hwlocs.count > 1)
         add_evidence(observe_app(judge, LIBRARY_VERSION_HWLOC, copy,
                                  format("%s loads two major versions of hwloc.", app->name)),
@@ -83,6 +130,15 @@ static bool is_crays(const Node *node, const Library *library)
     return matches(base_name(library->name), CRAY_LIBRARY_PATTERN);
 }
 
+/* It was named only to say which Python runs a script. */
+static bool is_scripts_interpreter(const Copy *copy)
+{
+    EACH (other, copy->node->apps)
+        if (other->script && !copy->app->script && same(other->path, copy->app->path))
+            return true;
+    return false;
+}
+
 static void check_mpi(Judge *judge, const Copy *copy)
 {
     const App *app = copy->app;
@@ -91,13 +147,13 @@ static void check_mpi(Judge *judge, const Copy *copy)
     bool transport = false;
     const Launcher *launcher = &copy->node->launcher;
     /* srun starts programs of every kind. */
-    if (!mpis.count && !app->problem && launcher->size > 1 &&
+    if (!mpis.count && !app->problem && !is_scripts_interpreter(copy) && launcher->size > 1 &&
         launcher_kinds[launcher->name].only_mpi)
         observe_app(judge, APP_WITHOUT_MPI_LINKED, copy,
                     format("An MPI launcher starts %s, which is not linked with MPI.", app->name));
     /* The standard ABI is a layer over the same install's own library. */
     EACH (mpi, mpis)
-        loaded += mpi->path && !contains(mpi->name, "_abi");
+        loaded += mpi->path && !mpi->optional && !contains(mpi->name, "_abi");
     EACH (library, app->libraries)
         transport |= starts_with(base_name(library->name), "libmpi_gtl_");
     EACH (mpi, mpis) {
@@ -108,7 +164,7 @@ static void check_mpi(Judge *judge, const Copy *copy)
             add_evidence(finding, copy->node, "%s, for %s", either(mpi->path, mpi->name),
                          either(mpi->needed_by, "LD_PRELOAD"));
         }
-        if (transport || !is_crays(copy->node, mpi))
+        if (transport || app->mpi_optional || !is_crays(copy->node, mpi))
             continue;
         EACH (view, copy->node->views)
             if (same(view_variable(view, "MPICH_GPU_SUPPORT_ENABLED"), "1"))
@@ -164,7 +220,7 @@ static void check_code(Judge *judge, const Copy *copy, const Gpu *gpu, long long
                  format("the device code of %s cannot be told", base_name(code->path)));
             continue;
         }
-        bool vital = !any_runs || same(code->path, app->path);
+        bool vital = python_code_is_vital(app, code, !any_runs || same(code->path, app->path));
         Observation *finding =
             observe_app(judge, vital ? APP_ARCH_CODE : APP_ARCH_LIBRARY, copy,
                         format("%s%s has no code that runs on compute capability %s.",
@@ -174,8 +230,9 @@ static void check_code(Judge *judge, const Copy *copy, const Gpu *gpu, long long
                          ? format("; its PTX is from CUDA %s, and the driver compiles up to %s",
                                   cuda_version_text(code->toolkit), cuda_version_text(driver))
                          : "");
-        finding->fix =
-            format("Rebuild with -gencode arch=compute_%lld,code=sm_%lld.", capability, capability);
+        finding->fix = format("%s with -gencode arch=compute_%lld,code=sm_%lld.",
+                              app->python ? "Install a build for this GPU, or rebuild" : "Rebuild",
+                              capability, capability);
     }
 }
 
@@ -188,13 +245,16 @@ static void check_against_gpus(Judge *judge, const Copy *copy)
         const View *view = FIND(node->views, rank->view);
         if (!view || !texts_contain(rank->apps, app->id) || !rank_uses_gpus(rank))
             continue;
-        if (view->driver_cuda > 0 && app->cuda_runtime / 1000 > view->driver_cuda / 1000) {
+        if (!app->python && view->driver_cuda > 0 &&
+            app->cuda_runtime / 1000 > view->driver_cuda / 1000) {
             observe_app(judge, APP_ARCH_RUNTIME, copy,
                         format("%s needs CUDA %lld, and the driver serves only up to %s.",
                                app->name, app->cuda_runtime / 1000,
                                cuda_version_text(view->driver_cuda)));
             return;
         }
+        if (app->python && !python_fits_driver(judge, copy, view->driver_cuda))
+            return;
         const Gpu *gpu = FIND(node->gpus, rank->gpu);
         if (gpu && !gpu->excluded && matches(gpu->compute_capability, "[0-9]?([0-9]).[0-9]") &&
             !texts_contain(capabilities, gpu->compute_capability)) {
@@ -266,6 +326,7 @@ void check_apps(Judge *judge)
             Group *files = groups_get(&by_app, app->name);
             files->data = files->data ? files->data : allocate(sizeof(Groups));
             note_build(files->data, app->name, app->build, app->path, copy);
+            note_build(files->data, "the script", app->script_build, app->script, copy);
             EACH (library, app->libraries) {
                 /* Driver and MPI versions have findings of their own. */
                 if (!matches(library->name, "lib@(cuda|nvidia-*).so*") &&
@@ -286,6 +347,7 @@ void check_apps(Judge *judge)
         check_libraries(judge, copy, &found);
         check_mpi(judge, copy);
         check_against_gpus(judge, copy);
+        check_python(judge, copy);
     }
     EACH (files, by_app)
         check_drift(judge, files->data);

@@ -23,6 +23,8 @@ static void prepare_snapshot(Judge *judge)
     Snapshot *snapshot = judge->snapshot;
     SORT(snapshot->nodes, compare_nodes);
     SORT(snapshot->incidents, facts_compare);
+    if (snapshot->options.ps)
+        running_prepare(judge);
     EACH (node, snapshot->nodes) {
         const Settings *options = options_of(judge, node);
         ranks_sort(node);
@@ -80,18 +82,20 @@ static void apply_site(const Judge *judge, Observation *seen)
 Judge *judge_snapshot(Snapshot *snapshot)
 {
     static void (*const rules[])(Judge *) = {
-        check_counts, check_mapping,    check_devices,   check_health,     check_load,
-        check_links,  check_bandwidth,  check_apps,      check_deep,       check_peers,
-        check_launch, check_network,    check_placement, check_affinity,   check_rdma,
-        check_memory, check_xids,       check_nvlinks,   check_statements, check_fleet,
-        check_roster, check_completion, check_standing,
+        check_counts, check_mapping,    check_devices,   check_health,      check_load,
+        check_links,  check_bandwidth,  check_apps,      check_deep,        check_peers,
+        check_launch, check_network,    check_placement, check_affinity,    check_rdma,
+        check_memory, check_xids,       check_nvlinks,   check_statements,  check_fleet,
+        check_roster, check_completion, check_standing,  check_environment,
     };
     Judge *judge = allocate(sizeof *judge);
     judge->snapshot = snapshot;
     prepare_snapshot(judge);
     collect_subjects(judge);
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        rules[i](judge);
+    static void (*const rules_of_ps[])(Judge *) = {check_occupancy, check_running_jobs,
+                                                   check_completion, check_standing};
+    for (size_t i = 0; i < (snapshot->options.ps ? COUNT_OF(rules_of_ps) : COUNT_OF(rules)); i++)
+        (snapshot->options.ps ? rules_of_ps : rules)[i](judge);
     coverage_complete(judge);
     EACH (seen, judge->observations) {
         apply_policy(judge, seen);

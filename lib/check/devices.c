@@ -130,6 +130,14 @@ static Observation *library_absent(const Scene *scene)
     const View *view = scene->view;
     if (view->error_code != CUDA_OLD_DRIVER || !has_nvidia(scene))
         return NULL;
+    if (view->driver_error) {
+        Observation *broken =
+            observe_as(scene->judge, DRIVER_MISSING_LIBRARY, scene->node,
+                       "The node has an NVIDIA GPU, and libcuda.so.1 cannot be loaded.");
+        add_evidence(broken, scene->node, "%s", view->driver_error);
+        broken->fix = either(container_glibc_fix(view, view->driver_error), broken->fix);
+        return broken;
+    }
     Observation *finding =
         observe_as(scene->judge, DRIVER_MISSING_LIBRARY, scene->node,
                    "The node has an NVIDIA GPU, and libcuda.so.1 is not found%s.",
@@ -196,6 +204,8 @@ static Observation *access_denied(const Scene *scene)
     add_evidence(finding, scene->node, "denied: %s", join(denied, ", "));
     if (view_variable(view, "SLURM_JOB_ID"))
         finding->fix = "Request GPUs for the job and the step: --gpus-per-task=1 or --gres=gpu:N.";
+    else
+        finding->fix = either(container_access_fix(view), finding->fix);
     return finding;
 }
 
@@ -299,6 +309,7 @@ static Observation *report_list_error(const Scene *scene)
         finding, scene->node, "%s%s%s", either(view->error, ""),
         view->error_code >= 0 ? format(" (error %lld)", view->error_code) : "",
         view->gpus.count ? format(", after %s", counted((long long)view->gpus.count, "GPU")) : "");
+    finding->fix = either(container_access_fix(view), finding->fix);
     return finding;
 }
 
@@ -321,7 +332,9 @@ static Observation *unexplained(const Scene *scene)
         add_evidence(finding, node, "OpenCL offers %s, which only --device-type all counts",
                      counted((long long)view->cpu_devices.count, "other device"));
     if (view->container && has_nvidia(scene))
-        finding->fix = "Start the container with GPU support: apptainer --nv, docker --gpus all.";
+        finding->fix =
+            either(container_access_fix(view),
+                   "Start the container with GPU support: apptainer --nv, docker --gpus all.");
     return finding;
 }
 

@@ -19,7 +19,7 @@ static double power_limit(const Subject *subject)
     return watts > 0 ? (double)watts : UNKNOWN;
 }
 
-static void check_power(Judge *judge, const Subject *subject)
+void check_power(Judge *judge, const Subject *subject)
 {
     double share = THRESHOLD_OF(subject->options, POWER_OF_PEERS),
            stated = (double)subject->stated->power_limit_watts;

@@ -61,6 +61,7 @@ typedef struct {
 typedef struct {
     Snapshot *snapshot;
     LIST(Subject) subjects;
+    LIST(struct RunningJob) jobs; /* for ps: those that are judged, node by node */
     ObservationList observations;
     Ledger *ledgers, *recent; /* by the address of the node */
     SiteSectionList site; /* the sections for every node, which also hold for the job as a whole */
@@ -154,6 +155,11 @@ const char *cuda_version_text(long long version);
 
 /* apps.c: how to get a library path to every node. `folder` may be NULL. */
 const char *forwarding_fix(const Launcher *launcher, const char *folder);
+/* container.c: the fix for a library that needs a newer glibc than the container's image has; NULL
+ * if the loader's complaint is another, or the view is in no container. */
+const char *container_glibc_fix(const View *view, const char *complaint);
+/* The fix for a container that has the GPUs' device files and may not use them; or NULL. */
+const char *container_access_fix(const View *view);
 /* completion.c: whether a rank left, or a signal from outside hit one. What its peers then saw of
  * the network says nothing. */
 bool a_rank_left(const Snapshot *snapshot);
@@ -165,6 +171,14 @@ const Group *usual_value(const Groups *values);
 bool is_second_type(const Group *value, const Group *usual);
 /* links.c: what is wrong with a device's PCIe errors, and the reason for it; or NULL. */
 const char *aer_trouble(const Aer *aer, const Settings *options, ReasonId *reason);
+/* load.c and health.c: the rules on a GPU's clocks that ps applies too. */
+void check_throttling(Judge *judge, const Subject *subject);
+void check_power(Judge *judge, const Subject *subject);
+/* occupancy.c: whether its memory shows a user, where the driver lists none. */
+bool gpu_has_unlisted_users(const Gpu *gpu, const Settings *options);
+/* running.c: for ps, makes the ranks of each node those of its processes. It comes before any rule.
+ */
+void running_prepare(Judge *judge);
 /* nvlink.c */
 bool is_behind_switch(const Node *node, const Gpu *gpu);
 
@@ -172,6 +186,7 @@ bool is_behind_switch(const Node *node, const Gpu *gpu);
 void check_counts(Judge *judge);
 void check_mapping(Judge *judge);
 void check_devices(Judge *judge);
+void check_environment(Judge *judge);
 void check_health(Judge *judge);
 void check_memory(Judge *judge);
 void check_xids(Judge *judge);
@@ -192,3 +207,6 @@ void check_fleet(Judge *judge);
 void check_roster(Judge *judge);
 void check_completion(Judge *judge);
 void check_standing(Judge *judge);
+/* Those of ps. */
+void check_running_jobs(Judge *judge);
+void check_occupancy(Judge *judge);

@@ -148,7 +148,9 @@ static void report_missing(Judge *judge, const Start *start, ReasonId reason)
     finding->check = CHECK_MPI;
     add_rank(finding, start->rank);
     add_evidence(finding, start->node, "%s", either(start->rank->mpi_error, "no reason was given"));
-    finding->fix = forwarding_fix(&start->node->launcher, NULL);
+    finding->fix = either(
+        container_glibc_fix(FIND(start->node->views, start->rank->view), start->rank->mpi_error),
+        forwarding_fix(&start->node->launcher, NULL));
 }
 
 static void report_failed_init(Judge *judge, const Start *start, ReasonId reason, Company *company)
@@ -159,6 +161,14 @@ static void report_failed_init(Judge *judge, const Start *start, ReasonId reason
     quote_library(finding, start, company);
 }
 
+static bool may_import_mpi4py(const Start *start)
+{
+    EACH (app, start->node->apps)
+        if (texts_contain(start->rank->apps, app->id) && FIND(app->frameworks, "mpi4py"))
+            return true;
+    return false;
+}
+
 /* A rank that nothing shows to need MPI. */
 static void check_optional_start(Judge *judge, const Start *start, Company *company)
 {
@@ -167,6 +177,14 @@ static void check_optional_start(Judge *judge, const Start *start, Company *comp
     if ((rank->mpi_state == STATE_MISSING || rank->mpi_state == STATE_UNSERVED))
         reason = either(rank->mpi_error, "there is no MPI library");
     skip(judge, CHECK_MPI, ON_RANK(start->node, rank), SKIP_NOT_APPLICABLE, reason);
+    if (may_import_mpi4py(start) && start->node->launcher.name &&
+        (rank->mpi_state == STATE_ALONE || rank->mpi_state == STATE_FAILED)) {
+        Observation *finding = observe(judge, LAUNCHER_MISMATCH_OPTIONAL, start->node);
+        add_rank(finding, rank);
+        add_evidence(finding, start->node, "it loads %s", library_text(start->mpi));
+        quote_library(finding, start, company);
+        finding->fix = working_launch(&start->node->launcher, start->mpi);
+    }
     /* Without --app, the job may yet want the library that was found broken. */
     if (rank->mpi_broken && !start->node->apps.count)
         report_missing(judge, start, LIBRARY_MISSING_OPTIONAL_MPI);

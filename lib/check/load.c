@@ -10,7 +10,7 @@ static CheckId hardest_test(const Gpu *gpu)
                                                                                     : CHECK_DATA;
 }
 
-static void check_throttling(Judge *judge, const Subject *subject)
+void check_throttling(Judge *judge, const Subject *subject)
 {
     static const struct {
         ReasonId reason;

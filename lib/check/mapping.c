@@ -1,19 +1,13 @@
 /* Which rank drives which GPU, and whether that is sound. */
-#include "check/judge.h"
+#include "check/launches.h"
 
-typedef struct {
-    const Gpu *gpu;
-    LIST(const Rank) ranks;
-    bool visible;
-} Load;
-
-typedef struct {
-    const Node *node;
-    Load *loads; /* one for each of the node's GPUs */
-    size_t gpu_ranks, most_sharing;
-    const View *view; /* of any rank that has a GPU */
-    bool unknown;     /* some rank's GPU could not be told */
-} Spread;
+Spread spread_open(const Node *node, const Launcher *launcher)
+{
+    Spread spread = {node, launcher, allocate(node->gpus.count * sizeof(Load))};
+    for (size_t i = 0; i < node->gpus.count; i++)
+        spread.loads[i].gpu = node->gpus.at[i];
+    return spread;
+}
 
 static Load *load_of(const Spread *spread, const char *id)
 {
@@ -23,9 +17,9 @@ static Load *load_of(const Spread *spread, const char *id)
     return NULL;
 }
 
-static void use(Spread *spread, const Rank *rank, const char *id)
+void spread_add(Spread *spread, const Rank *rank, const char *gpu)
 {
-    Load *load = load_of(spread, id);
+    Load *load = load_of(spread, gpu);
     if (!load || (load->ranks.count && load->ranks.at[load->ranks.count - 1] == rank))
         return;
     APPEND(load->ranks, rank);
@@ -55,9 +49,7 @@ static void report_invalid_choice(Judge *judge, const Node *node, const Rank *ra
  * only counted. */
 static Spread spread_ranks(Judge *judge, const Node *node, const char *map)
 {
-    Spread spread = {.node = node, .loads = allocate(node->gpus.count * sizeof(Load))};
-    for (size_t i = 0; i < node->gpus.count; i++)
-        spread.loads[i].gpu = node->gpus.at[i];
+    Spread spread = spread_open(node, &node->launcher);
     const Numbers *choices = ranks_choose(node, map);
     for (size_t i = 0; i < node->ranks.count; i++) {
         const Rank *rank = node->ranks.at[i];
@@ -78,7 +70,7 @@ static Spread spread_ranks(Judge *judge, const Node *node, const char *map)
                 spread.unknown = true;
                 break;
             }
-            use(&spread, rank, judge && nth == 0 ? rank->gpu : visible.at[index]);
+            spread_add(&spread, rank, judge && nth == 0 ? rank->gpu : visible.at[index]);
         }
     }
     return spread;
@@ -109,18 +101,18 @@ static long long unseen_gpus(const Judge *judge, const Spread *spread)
 /* srun passes its own --ntasks-per-gpu on as a binding. */
 static long long tasks_per_gpu(const Spread *spread)
 {
-    const char *binding = spread->node->launcher.gpu_binding;
+    const char *binding = spread->launcher->gpu_binding;
     return parse_count(starts_with(binding, "single:")
                            ? binding + strlen("single:")
                            : view_variable(spread->view, "SLURM_NTASKS_PER_GPU"));
 }
 
-static const char *spreading_fix(const Judge *judge, const Node *node)
+static const char *spreading_fix(const Judge *judge, const Spread *spread)
 {
-    if (node->launcher.name == LAUNCHER_SRUN)
+    if (spread->launcher->name == LAUNCHER_SRUN)
         return "Give each rank its own GPU: srun --gpus-per-task=1, without a --gpu-bind that "
                "repeats a GPU.";
-    if (same(options_of(judge, node)->map, "global"))
+    if (same(options_of(judge, spread->node)->map, "global"))
         return "Place consecutive ranks on a node, or start the program through 'gpumuster exec'.";
     return "Have each rank choose its GPU by local rank, or start the program through 'gpumuster "
            "exec'.";
@@ -143,7 +135,7 @@ static Observation *observe_sharing(Judge *judge, const Spread *spread, bool bes
     Observation *finding;
     if (beside_idle) {
         finding = observe(judge, GPU_OVERSUBSCRIBED_BESIDE_IDLE, node);
-        finding->fix = spreading_fix(judge, node);
+        finding->fix = spreading_fix(judge, spread);
         return finding;
     }
     if (refused)
@@ -161,13 +153,13 @@ static Observation *observe_sharing(Judge *judge, const Spread *spread, bool bes
     finding = observe(judge, GPU_OVERSUBSCRIBED_UNDECLARED, node);
     if (mps)
         finding->summary = "Ranks share a GPU unevenly.";
-    if (node->launcher.name == LAUNCHER_SRUN)
+    if (spread->launcher->name == LAUNCHER_SRUN)
         finding->fix = "Give each rank its own GPU with srun --gpus-per-task=1, or declare the "
                        "sharing with --ntasks-per-gpu.";
     return finding;
 }
 
-static void report_sharing(Judge *judge, const Spread *spread, Texts idle, long long unseen)
+Observation *report_sharing(Judge *judge, const Spread *spread, Texts idle, long long unseen)
 {
     const Node *node = spread->node;
     Observation *finding = observe_sharing(judge, spread, idle.count || unseen > 0);
@@ -188,6 +180,7 @@ static void report_sharing(Judge *judge, const Spread *spread, Texts idle, long 
     if (unseen > 0)
         add_evidence(finding, node, "idle: %s that the job has and no rank sees",
                      counted(unseen, "GPU"));
+    return finding;
 }
 
 static void check_device_order(Judge *judge, const Node *node, const View *view)

@@ -28,12 +28,14 @@ static void enter_stage(const MpiLink *link, MpiStage stage)
 
 static const Library *application_library(const Node *linked, const char *pattern)
 {
+    const Library *found = NULL;
     if (linked)
         EACH (app, linked->apps)
             EACH (library, app->libraries)
-                if (library->path && matches(base_name(library->name), pattern))
-                    return library;
-    return NULL;
+                if (library->path && matches(base_name(library->name), pattern) &&
+                    (!found || (found->optional && !library->optional)))
+                    found = library;
+    return found;
 }
 
 /* An application that could not be read may well use MPI. */
@@ -42,7 +44,7 @@ static bool applications_lack_mpi(const Node *linked)
     if (!linked || !linked->apps.count)
         return false;
     EACH (app, linked->apps)
-        if (app->problem || app_mpi_libraries(app).count)
+        if (app->problem || (app_mpi_libraries(app).count && !app->mpi_optional))
             return false;
     return true;
 }
@@ -251,10 +253,10 @@ void mpi_link_start(MpiLink *link, const Node *linked)
     Rank *rank = link->comm->own->rank;
     const Library *own =
         family_is_chosen(link) ? NULL : application_library(linked, MPI_LIBRARY_PATTERN);
-    bool stated = family_is_chosen(link) || own;
+    bool stated = family_is_chosen(link) || (own && !applications_lack_mpi(linked));
     /* Whoever names a folder to meet in knows that the launcher offers MPI nothing. */
     if (same(link->settings->mpi, "none") || place_kind(link->place)->never_mpi ||
-        (link->settings->meet && !stated && !launcher->protocol)) {
+        link->settings->ps || (link->settings->meet && !stated && !launcher->protocol)) {
         rank->mpi_state = STATE_UNUSED;
         link->relay.state = RELAY_ENDED;
         return;

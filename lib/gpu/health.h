@@ -10,6 +10,9 @@ void health_start(const Settings *settings);
 void health_complete(View *view, GpuList *gpus);
 /* Adds the GPUs that can be named without starting the runtime, in bus order. */
 void health_identify(Node *node, bool with_links);
+/* For ps, in place of all else: adds the GPUs with their use and clocks, and through
+ * processes_add_use each process on them. It does not start the runtime. */
+void health_list_processes(Node *node, View *view);
 /* Adds what the driver tells of a GPU only while it is working. */
 void health_observe(Gpu *gpu);
 

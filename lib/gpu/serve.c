@@ -1,9 +1,11 @@
 #include "gpu/serve.h"
 
+#include "gpu/health.h"
 #include "gpu/tests/bandwidth.h"
 #include "gpu/tests/gemm.h"
 #include "gpu/tests/memory.h"
 #include "gpu/tests/peers.h"
+#include "probe/processes.h"
 #include "util/clock.h"
 #include "worker/calls.h"
 #include "worker/service.h"
@@ -70,6 +72,18 @@ static BenchList survey(const Task *task)
     return benches;
 }
 
+static void take_census(const Task *task)
+{
+    Node *node = NEW(Node);
+    View *view = NEW(View);
+    view->id = task->view;
+    APPEND(node->views, view);
+    health_list_processes(node, view);
+    processes_describe(node);
+    view->listed = true;
+    service_report(node);
+}
+
 static BenchList targets_of(const Task *task, BenchList benches)
 {
     BenchList chosen = {0};
@@ -91,6 +105,8 @@ void gpu_serve(void)
         BenchList chosen = targets_of(task, benches);
         if (task->action == TASK_SURVEY) {
             benches = survey(task);
+        } else if (task->action == TASK_CENSUS) {
+            take_census(task);
         } else if (task->action == TASK_IDENTIFY) {
             Node *node = NEW(Node);
             health_identify(node, texts_contain(task->targets, "links"));

@@ -46,7 +46,15 @@ Texts process_list(long long pid, const char *file)
 
 Daemon nearest_daemon(void)
 {
-    for (long long child = getpid(), pid = getppid(); pid > 1;) {
+    return daemon_above(getpid());
+}
+
+Daemon daemon_above(long long child)
+{
+    long long pid = child == getpid() ? getppid() : 0;
+    if (!pid)
+        name_of(child, &pid);
+    while (pid > 1) {
         long long parent = 0;
         const char *name = name_of(pid, &parent);
         for (LauncherId id = 1; id < LauncherId_names.count; id++)

@@ -18,6 +18,8 @@ Refine torchrun_refine, rank_variables_refine, slurm_refine, hydra_refine, openm
 /* The first of these variables that is set, as a count; else UNKNOWN. */
 int variable(const char *names);
 Daemon nearest_daemon(void);
+/* The same for another process. */
+Daemon daemon_above(long long child);
 /* NULL for a process that cannot be seen. */
 const char *name_of(long long pid, long long *parent);
 Texts children_of(long long pid);

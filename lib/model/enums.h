@@ -36,6 +36,7 @@
 #define ACTION_VALUES(V) \
     V(TASK_PROBE, "probe") V(TASK_RECOUNT, "recount") V(TASK_TOPO, "topo") V(TASK_LAUNCHER, "launcher") \
     V(TASK_LINK, "link") V(TASK_INSPECT, "inspect") V(TASK_IDENTIFY, "identify") V(TASK_SURVEY, "survey") \
+    V(TASK_CENSUS, "census") \
     V(TASK_MEASURE, "measure") V(TASK_REPEAT, "repeat") V(TASK_DUPLEX, "duplex") V(TASK_TOGETHER, "together") \
     V(TASK_PEERS, "peers") V(TASK_GEMM, "gemm") V(TASK_GEMM_ALONE, "gemm-alone") V(TASK_BURN, "burn") \
     V(TASK_KERNEL, "kernel") V(TASK_IPC, "ipc") V(TASK_MEMORY, "memory") \

@@ -4,6 +4,7 @@
 
 #include "model/enums.h"
 #include "model/hardware_facts.h"
+#include "model/process_facts.h"
 
 /* clang-format off */
 #define VIEW_FIELDS(F, R) \
@@ -19,6 +20,7 @@
     F(FLAG, no_opencl, "OpenCL was tried, and there is no loader") \
     F(TEXTS, cpu_devices, "OpenCL devices that were left out for not being GPUs") \
     F(TEXT, driver_library, "the libcuda.so.1 that was loaded") \
+    F(TEXT, driver_error, "what the loader said, if libcuda.so.1 is there and cannot be loaded") \
     F(TEXT, driver_entry, "the folder in which the loader found it") \
     F(REAL, start_seconds, "how long the driver took to start, if that was over a second") \
     F(TEXTS, failed_queries, "questions about no known GPU that the driver should have answered, with their errors") \
@@ -68,7 +70,23 @@
     F(TEXT, path, "the real path that it resolved to; absent if it was not found") \
     F(TEXT, build, "its build id, else its size") \
     F(TEXT, needed_by, "the file that asks for it") \
-    F(TEXT, unused_at, "a folder off the search path that has it")
+    F(TEXT, unused_at, "a folder off the search path that has it") \
+    F(TEXT, hides, "another copy, which has a symbol that this one lacks") \
+    F(TEXT, found_in, "the entry of LD_LIBRARY_PATH that puts this one first") \
+    F(INT, cpu_level, "the level of x86-64 that it needs, if it states one above the baseline") \
+    F(TEXT, module, "the Python module whose import loads it") \
+    F(FLAG, optional, "the program may never load it, or may do without it") \
+    F(FLAG, vital, "its device code is the program's own, or its framework's") \
+    F(FLAG, assisted, "an extension whose package loads libraries itself, so it may get symbols from those")
+
+#define FRAMEWORK_FIELDS(F, R) \
+    F(TEXT, name, "torch, jax, cupy, tensorflow or mpi4py") \
+    F(TEXT, version, "as it was installed") \
+    F(TEXT, path, "its folder") \
+    F(FLAG, optional, "the program may never import it, or may do without it") \
+    F(TEXT, gpus, "what it was built for: cuda, rocm, xpu, other or none") \
+    F(INT, cuda_runtime, "the CUDA version that it states, where no library tells") \
+    F(TEXT, lacks, "a library that it needs for GPUs, looks for at run time and will not find")
 
 #define CODE_FIELDS(F, R) \
     F(TEXT, path, "a file that holds CUDA device code") \
@@ -84,6 +102,17 @@
     F(TEXT, problem, "why it cannot be started") \
     F(TEXTS, unchecked, "what the inspection could not see") \
     F(TEXTS, unresolved, "symbol versions and symbols that no library provides") \
+    F(TEXTS, unresolved_optional, "the same for optional libraries, and those of them that are damaged") \
+    F(INT, cpu_level, "the level of x86-64 that it needs, if it states one above the baseline") \
+    F(INT, node_cpu_level, "the level that the node has") \
+    F(TEXT, script, "of a Python program: its file; path is then the interpreter's") \
+    F(TEXT, script_build, "a digest of that file") \
+    F(TEXT, python, "the interpreter, as the job starts it") \
+    F(TEXT, python_version, "its version") \
+    F(TEXTS, missing_modules, "modules that are surely imported and not found, as MODULE=IMPORTER") \
+    F(TEXT, doubt, "why those may be found after all") \
+    F(FLAG, mpi_optional, "it has an MPI library, and may never start it") \
+    R(LIST, Framework, frameworks, "the frameworks that it imports") \
     F(INT, cuda_runtime, "the CUDA version that it needs") \
     R(LIST, Library, libraries, "all that it loads at start") \
     R(LIST, Code, code, "its device code")
@@ -206,6 +235,7 @@
     F(FLAG, ipc_unsupported, "that reason is that the GPUs do not support it") \
     R(LIST, Partner, partners, "the nodes that the network was tested with") \
     R(LIST, Rank, ranks, "its ranks") \
+    R(LIST, Process, processes, "for ps: what runs on its GPUs; its ranks are then theirs") \
     R(LIST, View, views, "the distinct views of its devices") \
     R(PART, Launcher, launcher, "what started the ranks") \
     R(LIST, Mpi, mpis, "the distinct MPI libraries") \
@@ -267,8 +297,10 @@
     HARDWARE_RECORDS(X) X(Endpoint, ENDPOINT_FIELDS) X(Trial, TRIAL_FIELDS) \
     X(Partner, PARTNER_FIELDS) X(View, VIEW_FIELDS) X(Mpi, MPI_FIELDS) \
     X(Launcher, LAUNCHER_FIELDS) X(Library, LIBRARY_FIELDS) X(Code, CODE_FIELDS) \
+    X(Framework, FRAMEWORK_FIELDS) \
     X(App, APP_FIELDS) X(Rank, RANK_FIELDS) X(Incident, INCIDENT_FIELDS) \
     X(Device, DEVICE_FIELDS) X(Domain, DOMAIN_FIELDS) X(Layout, LAYOUT_FIELDS) \
+    PROCESS_RECORDS(X) \
     X(Node, NODE_FIELDS) X(Fault, FAULT_FIELDS) X(Snapshot, SNAPSHOT_FIELDS) \
     X(Task, TASK_FIELDS) X(Result, RESULT_FIELDS)
 /* clang-format on */

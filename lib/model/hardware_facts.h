@@ -143,6 +143,9 @@
     F(INT, used_bytes, "memory in use before the check") \
     F(FLAG, busy, "another process was using it") \
     F(TEXTS, processes, "those processes, where they are visible") \
+    F(INT, unseen_processes, "for ps: how many that the driver lists cannot be seen from here") \
+    F(INT, utilization_percent, "for ps: the share of the time in which it had kernels running") \
+    F(INT, clock_mhz, "for ps: its multiprocessor clock") \
     F(TEXTS, leftovers, "those of them that belong to the job that has ended") \
     F(FLAG, contested, "another check was using it, and had to be waited for") \
     F(FLAG, excluded, "left out by --gpus") \
@@ -226,6 +229,8 @@
     F(INT, gpus_per_node, "--gpus-per-node") \
     F(TEXT, gpus, "--gpus") \
     F(INT, gpus_granted, "the GPUs that the node must have, going by the scheduler's numbers for those of the job") \
+    F(FLAG, ps, "the report is of gpumuster ps") \
+    F(TEXT, job, "--job") \
     F(INT, ended_job, "in an epilog: the job that has ended") \
     F(INT, ended_job_uid, "and its user") \
     F(TEXT, expect_nodes, "--expect-nodes") \

@@ -3,11 +3,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "probe/cpu.h"
 #include "probe/elf_file.h"
 #include "probe/loader.h"
+#include "probe/symbols.h"
 #include "util/file.h"
 
-enum { MOST_INTERPRETERS = 5 };
+enum { MOST_INTERPRETERS = 5, MOST_PRELOAD_BYTES = 120000 };
 
 static bool is_image(const char *name, const char *head)
 {
@@ -116,11 +118,12 @@ static void read_libraries(App *app, const ElfFile *program)
         if (library->path && elf_file_read(library->path, !starts_with(library->name, "libcuda.so"),
                                            &file, &error)) {
             library->build = file.build;
+            library->cpu_level = file.cpu_level > 1 ? file.cpu_level : UNKNOWN;
             note_file(app, library->path, &file);
         }
         if (!library->path)
             library->unused_at = folder_holding(app, library->name);
-        long long runtime = matches(library->name, "libcudart.so.[0-9][0-9]*")
+        long long runtime = matches(library->name, "libcudart.so.[0-9][0-9]*") && !library->optional
                                 ? strtoll(library->name + strlen("libcudart.so."), NULL, 10) * 1000
                                 : UNKNOWN;
         app->cuda_runtime = runtime > app->cuda_runtime ? runtime : app->cuda_runtime;
@@ -138,6 +141,15 @@ static const char *own_loader(void)
     ElfFile self;
     const char *error;
     return elf_file_read("/proc/self/exe", false, &self, &error) ? self.interpreter : NULL;
+}
+
+const char *app_loader(const App *app)
+{
+    ElfFile file;
+    const char *error;
+    if (!app->libraries.count || !elf_file_read(app->path, false, &file, &error))
+        return NULL;
+    return file.interpreter ? file.interpreter : own_loader();
 }
 
 App *app_link(const char *name)
@@ -163,7 +175,7 @@ App *app_link(const char *name)
                       "@(ld-linux*|ld64.so.*|ld-2.*)")) /* another would run it */
         APPEND(app->unchecked, format("%s does not use glibc's loader", name));
     else
-        loader_finish(app, loader_start(app, loader, false));
+        loader_finish(app, loader_start(app, loader, (Texts){0}, false));
     if (!program)
         APPEND(
             app->unchecked,
@@ -173,15 +185,49 @@ App *app_link(const char *name)
     return app;
 }
 
+/* What Python's imports load. The kernel limits the length of the variable that names them. */
+static Texts imported_files(App *app)
+{
+    Texts files = {0};
+    size_t bytes = 0;
+    /* Libraries come before the extensions, which may be left out without harm to others. */
+    for (int extensions = 0; extensions < 2; extensions++)
+        EACH (library, app->libraries)
+            if (library->module && library->path &&
+                same(library->name, library->module) == extensions &&
+                (bytes += strlen(library->path) + 1) < MOST_PRELOAD_BYTES)
+                APPEND(files, library->path);
+    if (bytes >= MOST_PRELOAD_BYTES)
+        APPEND(app->unchecked, "the symbols of some extension modules: there are too many");
+    return files;
+}
+
+static void note_cpu_level(App *app, const ElfFile *file)
+{
+    app->node_cpu_level = cpu_level();
+    /* The baseline is stated by the C library's start-up code, whatever the rest was built for. */
+    if (file->cpu_level > 1)
+        app->cpu_level = file->cpu_level;
+    else
+        APPEND(app->unchecked, format("%s does not state which processors it runs on", app->name));
+}
+
 void app_inspect(App *app)
 {
     ElfFile file;
     if (!app->build || !elf_file_read(app->path, true, &file, &app->problem))
         return;
     /* Binding every symbol takes longest, so the libraries are read meanwhile. */
-    bool binds = file.interpreter && app->libraries.count && !app->problem;
-    Trace binding = binds ? loader_start(app, file.interpreter, true) : (Trace){0};
+    const char *loader = app->problem ? NULL : app_loader(app);
+    Trace binding = loader ? loader_start(app, loader, imported_files(app), true) : (Trace){0};
     read_libraries(app, &file);
-    if (binds)
-        loader_finish(app, binding);
+    note_cpu_level(app, &file);
+    if (!loader)
+        return;
+    App *bound = NEW(App);
+    bound->path = app->path;
+    loader_finish(bound, binding);
+    app->problem = bound->problem;
+    app->unresolved = (Texts){0};
+    symbols_record(app, bound->unresolved, !file.interpreter);
 }

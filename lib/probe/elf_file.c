@@ -7,8 +7,11 @@
 #include <unistd.h>
 
 #include "probe/fatbin.h"
+#include "util/groups.h"
 
 extern const ElfW(Ehdr) __ehdr_start; /* NOLINT: the linker's name for this program's own header */
+
+enum { SEGMENT_OF_PROPERTIES = 0x6474e553 }; /* PT_GNU_PROPERTY, which older headers lack */
 
 typedef struct {
     Elf *elf;
@@ -50,6 +53,20 @@ static const char *build_id(const Image *image, const GElf_Phdr *segment)
     return NULL;
 }
 
+/* The note is a list of properties, each a type, a size and a value that is padded to 8 bytes. */
+static long long cpu_level_in(const Image *image, const GElf_Phdr *segment)
+{
+    static const uint32_t ISA_NEEDED = 0xc0008002;
+    uint32_t property[3];
+    for (uint64_t at = sizeof(GElf_Nhdr) + sizeof "GNU"; at + sizeof property <= segment->p_filesz;
+         at += 8 + (property[1] + 7ULL) / 8 * 8) {
+        memcpy(property, image->bytes + segment->p_offset + at, sizeof property);
+        if (property[0] == ISA_NEEDED && property[2] && __ehdr_start.e_machine == EM_X86_64)
+            return 32 - __builtin_clz(property[2]);
+    }
+    return 0;
+}
+
 static bool read_segments(const Image *image, size_t count, ElfFile *file, const char **error)
 {
     for (size_t i = 0; i < count; i++) {
@@ -61,6 +78,8 @@ static bool read_segments(const Image *image, size_t count, ElfFile *file, const
             file->interpreter = text_slice(image->bytes + segment.p_offset, segment.p_filesz);
         else if (segment.p_type == PT_NOTE && !file->build)
             file->build = build_id(image, &segment);
+        else if (segment.p_type == SEGMENT_OF_PROPERTIES)
+            file->cpu_level = cpu_level_in(image, &segment);
         file->dynamic |= segment.p_type == PT_DYNAMIC;
     }
     return true;
@@ -72,11 +91,13 @@ static void read_needed(const Image *image, Elf_Scn *section, const GElf_Shdr *h
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Dyn entry;
     for (int i = 0; data && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
-        const char *name = entry.d_tag == DT_NEEDED
-                               ? elf_strptr(image->elf, header->sh_link, entry.d_un.d_val)
-                               : NULL;
-        if (name)
-            APPEND(file->needed, text_copy(name));
+        const char *text = elf_strptr(image->elf, header->sh_link, entry.d_un.d_val);
+        if (text && entry.d_tag == DT_NEEDED)
+            APPEND(file->needed, text_copy(text));
+        else if (entry.d_tag == DT_SONAME)
+            file->soname = text_copy(text);
+        else if (entry.d_tag == DT_RPATH || entry.d_tag == DT_RUNPATH)
+            file->search_path = words(text, ":");
         file->executable |= entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE);
     }
 }
@@ -132,4 +153,36 @@ bool elf_file_read(const char *path, bool with_code, ElfFile *file, const char *
     if (file->code)
         file->code->path = path;
     return read;
+}
+
+/* Each version that a file defines is also one of its symbols. */
+static bool defines(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, const Groups *names)
+{
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+        if (symbol.st_shndx != SHN_UNDEF &&
+            groups_find(names, either(elf_strptr(elf, header->sh_link, symbol.st_name), "")))
+            return true;
+    return false;
+}
+
+bool elf_file_defines(const char *path, Texts names)
+{
+    Groups wanted = {0};
+    EACH (name, names)
+        groups_get(&wanted, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    bool found = false;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);)
+        found = found || (header.sh_type == SHT_DYNSYM && defines(elf, section, &header, &wanted));
+    elf_end(elf);
+    close(fd);
+    return found;
 }

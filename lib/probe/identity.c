@@ -24,7 +24,10 @@ static const char *const recorded_variables[] = {
     "ZE_AFFINITY_MASK",
     "LD_LIBRARY_PATH",
     "LD_PRELOAD",
+    "HOSTNAME",
+    "SLURMD_NODENAME",
     "SLURM_JOB_ID",
+    "SLURM_STEP_GPUS",
     "SLURM_GPUS_ON_NODE",
     "SLURM_NTASKS_PER_GPU",
     "SLURM_GRES_FLAGS",
@@ -157,9 +160,23 @@ static const char *loader_state(void)
                   either(getenv("LD_LIBRARY_PATH"), ""), either(getenv("LD_PRELOAD"), ""));
 }
 
+/* The same for Python's search for modules. */
+static const char *python_state(void)
+{
+    Texts settings = {0};
+    for (char **setting = environ; *setting; setting++)
+        if (matches(*setting, "@(PYTHON*|*PYTHONPATH|EBPYTHON*|PYENV_*|MPI4PY_*|HOME)=*"))
+            APPEND(settings, *setting);
+    SORT(settings, texts_compare);
+    return join(settings, "\n");
+}
+
 static const char *identity_terms(const Settings *settings)
 {
-    return format("gpumuster %s%s%s%s", PACKAGE_VERSION, settings->passive ? " --passive" : "",
+    return format("gpumuster %s%s%s%s", PACKAGE_VERSION,
+                  settings->ps        ? " ps"
+                  : settings->passive ? " --passive"
+                                      : "",
                   settings->deep ? " --deep" : "",
                   settings->burn_seconds > 0 ? format(" --burn %g", settings->burn_seconds) : "");
 }
@@ -185,8 +202,8 @@ static RankKeys identity_keys(const Node *node, const View *view, const Settings
             either(NAME_OF(Backend, settings->backend), ""), either(settings->device_type, ""))),
         .terms = text_hash(format("%s " PROTOCOL_VERSION, identity_terms(settings))) >> 44,
         .app = !apps.count ? 0
-                           : text_hash(format("%s\n%s\n%s\n%s", loader, join(apps, "\n"),
-                                              either(getenv("PATH"), ""),
+                           : text_hash(format("%s\n%s\n%s\n%s\n%s", loader, python_state(),
+                                              join(apps, "\n"), either(getenv("PATH"), ""),
                                               either(file_real_path("."), ""))) >>
                                  20,
     };

@@ -6,10 +6,12 @@
 
 typedef struct {
     const char *loader;
+    Texts preloads;
     Capture capture;
 } Trace;
 
-Trace loader_start(const App *app, const char *loader, bool bind);
+/* The files in `preloads` are loaded too, in that order, as by dlopen with RTLD_GLOBAL. */
+Trace loader_start(const App *app, const char *loader, Texts preloads, bool bind);
 /* Fills in the libraries and, with `bind`, what stays unresolved. */
 void loader_finish(App *app, Trace trace);
 /* The part of that which reads the loader's output. */

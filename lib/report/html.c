@@ -2,6 +2,7 @@
 #include "report/html.h"
 
 #include "config.h"
+#include "report/processes.h"
 #include "util/hostlist.h"
 
 enum { MOST_FINDINGS = 200, MOST_EVIDENCE = 20, WHERE_WIDTH = 300 };
@@ -124,7 +125,10 @@ void report_html(FILE *out, const Verdict *verdict, Style style)
         fprintf(out, "<p>And %zu more findings, in the JSON report.</p>\n",
                 verdict->findings.count - MOST_FINDINGS);
     Marks marks = html_marks(verdict);
-    html_heat_map(out, verdict, &marks);
+    if (verdict->snapshot->options.ps)
+        html_processes(out, verdict);
+    else
+        html_heat_map(out, verdict, &marks);
     html_layouts(out, verdict, &marks);
     fputs("<h2>Not checked</h2><ul>", out);
     for (size_t i = 0; i < verdict->skipped.count && i < MOST_FINDINGS; i++)

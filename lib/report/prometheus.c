@@ -104,6 +104,47 @@ static void print_health(FILE *out, const Snapshot *snapshot)
     }
 }
 
+static void print_uses(FILE *out, const Snapshot *snapshot, const Metric *metric, double scale)
+{
+    print_family(out, metric->name, metric->help);
+    EACH (node, snapshot->nodes) {
+        EACH (process, node->processes) {
+            EACH (use, process->uses) {
+                long long value = *(const long long *)((const char *)use + metric->offset);
+                if (value < 0)
+                    continue;
+                print_gpu_labels(out, metric->name, node, &(Gpu){.id = use->gpu});
+                print_label(out, ",", "pid", format("%lld", process->pid));
+                print_label(out, ",", "user", process->user);
+                print_label(out, ",", "command", process->command);
+                /* Prometheus keeps the label job for itself. */
+                print_label(out, ",", "job_id", process->job);
+                print_label(out, ",", "rank",
+                            process->rank < 0 ? "" : format("%lld", process->rank));
+                fprintf(out, "} %.15g\n", (double)value * scale);
+            }
+        }
+    }
+}
+
+static void print_processes(FILE *out, const Snapshot *snapshot)
+{
+    static const Metric memory = {"process_memory_bytes", "A process's memory on a GPU.",
+                                  offsetof(GpuUse, memory_bytes)},
+                        share = {"process_gpu_ratio",
+                                 "The share of the time in which it had kernels running.",
+                                 offsetof(GpuUse, share_percent)};
+    print_uses(out, snapshot, &memory, 1);
+    print_uses(out, snapshot, &share, 0.01);
+    print_family(out, "unseen_processes", "Those on a GPU that cannot be seen from here.");
+    EACH (node, snapshot->nodes) {
+        EACH (gpu, node->gpus) {
+            print_gpu_labels(out, "unseen_processes", node, gpu);
+            fprintf(out, "} %lld\n", gpu->unseen_processes > 0 ? gpu->unseen_processes : 0);
+        }
+    }
+}
+
 void report_prometheus(FILE *out, const Verdict *verdict, Style style)
 {
     static const Metric rates[] = {
@@ -139,6 +180,10 @@ void report_prometheus(FILE *out, const Verdict *verdict, Style style)
             print_label(out, ",", "driver", node->driver);
             fputs("} 1\n", out);
         }
+    }
+    if (snapshot->options.ps) {
+        print_processes(out, snapshot);
+        return;
     }
     for (size_t i = 0; i < COUNT_OF(rates); i++)
         print_rate(out, snapshot, &rates[i]);

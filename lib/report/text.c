@@ -1,5 +1,6 @@
 /* The report for people. It ends with the verdict, where the eye lands in a job log. */
 #include "config.h"
+#include "report/processes.h"
 #include "report/text_tables.h"
 #include "util/hostlist.h"
 
@@ -31,7 +32,7 @@ static void print_heading(FILE *out, const Verdict *verdict)
     Texts parts = {0};
     APPEND(parts, "gpumuster " PACKAGE_VERSION);
     APPEND(parts, report_extent(verdict));
-    if (launcher)
+    if (launcher && !verdict->snapshot->options.ps)
         APPEND(parts, format("%s under %s", either(mpi, "no MPI"), launcher));
     if (node->driver)
         APPEND(parts, format("driver %s", node->driver));
@@ -104,7 +105,9 @@ static bool is_large(const Verdict *verdict)
 static void print_all(FILE *out, const Verdict *verdict, Style style, Detail detail)
 {
     print_heading(out, verdict);
-    if (style.verbosity == 0 && is_large(verdict))
+    if (style.verbosity >= 0 && verdict->snapshot->options.ps)
+        text_list_processes(out, verdict, style);
+    else if (style.verbosity == 0 && is_large(verdict))
         text_fold_nodes(out, verdict, detail.odd_rows);
     else if (style.verbosity >= 0)
         text_list_ranks(out, verdict, style);

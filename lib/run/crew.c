@@ -41,7 +41,8 @@ static bool start_backend(Crew *crew, Backend backend)
         return false;
     worker_dismiss(crew->gpu);
     crew->backend = backend;
-    crew->gpu = hire(crew, WORKER_GPU, NAME_OF(Backend, backend), new_task(crew, TASK_SURVEY));
+    Action first = crew->request->settings.ps ? TASK_CENSUS : TASK_SURVEY;
+    crew->gpu = hire(crew, WORKER_GPU, NAME_OF(Backend, backend), new_task(crew, first));
     return true;
 }
 

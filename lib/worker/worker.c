@@ -172,6 +172,7 @@ const char *action_in_words(Action action)
                                           [TASK_INSPECT] = "inspecting the application",
                                           [TASK_IDENTIFY] = "listing the GPUs",
                                           [TASK_SURVEY] = "listing the GPUs",
+                                          [TASK_CENSUS] = "listing the GPUs' processes",
                                           [TASK_MEASURE] = "measuring the GPUs",
                                           [TASK_REPEAT] = "repeating a low reading",
                                           [TASK_DUPLEX] = "transferring in both directions",

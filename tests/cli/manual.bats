@@ -8,7 +8,7 @@ setup() {
 }
 
 options() {
-    for command in check report site node topo exec explain; do gpumuster "$command" --help; done | sed -nE 's/^  (-., )?--([a-z-]+).*/\2/p' | sort -u
+    for command in check report site node ps topo exec explain; do gpumuster "$command" --help; done | sed -nE 's/^  (-., )?--([a-z-]+).*/\2/p' | sort -u
 }
 
 @test "gpumuster(1) lists exactly the options and commands" {
@@ -44,6 +44,7 @@ complete_words() {
 @test "completion offers commands, options, choices and finding ids" {
     same "$(complete_words ex)" "exec explain"
     same "$(complete_words topo --x)" --xml
+    same "$(complete_words ps --j)" --job
     same "$(complete_words --backend '')" "auto cuda opencl"
     same "$(complete_words report --ignore stalled,gpu-ov)" stalled,gpu-oversubscribed
     same "$(complete_words --ignore memory-remap.f)" memory-remap.failed

@@ -70,6 +70,11 @@ node_has() {
     echo "${@:2}" >>"$(node_dir "$1")/node"
 }
 
+# gpu_process NODE GPU PID MIB SHARE [mps|graphics]: a context that NVML lists.
+gpu_process() {
+    echo "${@:2}" >>"$(node_dir "$1")/processes"
+}
+
 driver_version() {
     echo "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  $2  Release Build" \
         >"$(node_dir "$1")/root/proc/driver/nvidia/version"

@@ -8,6 +8,7 @@
 #include "model/gpu.h"
 #include "scenario.h"
 #include "util/clock.h"
+#include "util/file.h"
 
 enum { MOST_GPUS = 64 };
 static char handles[2 * MOST_GPUS]; /* those of the GPUs, then those of their slices */
@@ -115,7 +116,8 @@ nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned *count
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)
 {
     size_t contexts = NUMBER("mps", 0) ? 0 : scenario_users(GPU).count;
-    ANSWER(memory->used = (NUMBER("used_mib", 0) + 2000ULL * contexts) << 20);
+    ANSWER(memory->total = 81559ULL << 20,
+           memory->used = (NUMBER("used_mib", 0) + 2000ULL * contexts) << 20);
 }
 nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t *mode)
 {
@@ -315,6 +317,51 @@ nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t device, nvmlGpuFabricInfo_t
            gpuFabricInfo->cliqueId = NUMBER("clique", 0));
 }
 
+/* A line of the node's file "processes" is GPU PID MIB SHARE, and then mps or graphics for such. */
+static Texts listed_processes(nvmlDevice_t device, const char *kind)
+{
+    Texts lines = words(file_text(scenario_path("processes")), "\n"), listed = {0};
+    EACH (line, lines) {
+        Texts fields = words(line, " ");
+        if (parse_count(fields.at[0]) == GPU && same(fields.count > 4 ? fields.at[4] : "pid", kind))
+            APPEND(listed, line);
+    }
+    return listed;
+}
+
+static unsigned field_of(const char *line, size_t field)
+{
+    return (unsigned)parse_count(words(line, " ").at[field]);
+}
+
+/* As the real one, it has no sample of an idle process, and calls no samples an error. */
+static int list_shares(nvmlDevice_t device, nvmlProcessUtilizationSample_t *samples,
+                       unsigned *count)
+{
+    Texts lines = listed_processes(device, "pid");
+    unsigned found = 0;
+    EACH (line, lines)
+        if (field_of(line, 3) && found < *count)
+            samples[found++] = (nvmlProcessUtilizationSample_t){.pid = field_of(line, 1),
+                                                                .smUtil = field_of(line, 3)};
+    *count = found ? found : *count;
+    return found ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
+                                             nvmlProcessUtilizationSample_t *utilization,
+                                             unsigned *processSamplesCount,
+                                             unsigned long long lastSeenTimeStamp)
+{
+    ANSWER((void)lastSeenTimeStamp, fault = list_shares(device, utilization, processSamplesCount));
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
+{
+    Texts lines = listed_processes(device, "pid");
+    ANSWER(utilization->gpu = 0; EACH (line, lines) utilization->gpu += field_of(line, 3));
+}
+
 /* The process under `key`, and perhaps the workers that are on the GPU. With pid_namespace=1 those
  * have the numbers that they have outside a container. */
 static void list_processes(nvmlDevice_t device, const char *key, bool workers, unsigned *count,
@@ -326,6 +373,11 @@ static void list_processes(nvmlDevice_t device, const char *key, bool workers, u
         infos[(*count)++].pid = (unsigned)parse_count(pid) + NUMBER("pid_namespace", 0) * 5000000;
     infos[*count].pid = NUMBER(key, 0);
     *count += infos[*count].pid != 0;
+    Texts lines = listed_processes(
+        device, strchr(key, '_') && *key != 'l' ? text_slice(key, strcspn(key, "_")) : "pid");
+    EACH (line, lines)
+        infos[(*count)++] =
+            (nvmlProcessInfo_v2_t){field_of(line, 1), (unsigned long long)field_of(line, 2) << 20};
 }
 
 typedef nvmlReturn_t ListProcesses(nvmlDevice_t device, unsigned *infoCount,

@@ -11,6 +11,7 @@
 #include "model/snapshot.h"
 #include "probe/fatbin.h"
 #include "probe/loader.h"
+#include "python/source.h"
 #include "report/report.h"
 #include "site/site.h"
 #include "util/channel.h"
@@ -93,6 +94,13 @@ static void loader(const char *text, size_t length)
     loader_parse(app, text);
 }
 
+static void python(const char *text, size_t length)
+{
+    (void)length;
+    source_scan(text, ROLE_SCRIPT);
+    source_scan(text, ROLE_INSTALLED);
+}
+
 static void fatbin(const char *text, size_t length)
 {
     fatbin_read(text, length);
@@ -162,7 +170,7 @@ bool fuzz_target(const char *name, const char *bytes, size_t length)
     } targets[] = {{"report", report},   {"messages", messages}, {"launcher", launcher},
                    {"loader", loader},   {"fatbin", fatbin},     {"hostlist", hostlist},
                    {"devices", devices}, {"store", fuzz_store},  {"torch", torch},
-                   {"site", site}};
+                   {"site", site},       {"python", python}};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         if (same(targets[i].name, name)) {
             targets[i].parse(text_slice(bytes, length), length);

@@ -75,6 +75,9 @@ void device_list(View *view, GpuList *gpus, const Settings *settings)
     health_start(settings);
     /* Before the runtime does so, so that a search path that hangs is not taken for the driver. */
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    const char *refusal = driver ? NULL : dlerror();
+    if (refusal && !starts_with(refusal, "libcuda.so.1: cannot open"))
+        view->driver_error = text_copy(refusal);
     int count = 0;
     cudaError_t result = CUDA_ASK(CALL_STARTING, cudaGetDeviceCount, &count);
     if (driver) {

@@ -16,6 +16,12 @@ void health_identify(Node *node, bool with_links)
     (void)node, (void)with_links;
 }
 
+void health_list_processes(Node *node, View *view)
+{
+    (void)node;
+    view->unsupported = "this gpumuster was built without NVML";
+}
+
 void health_observe(Gpu *gpu)
 {
     (void)gpu;

@@ -140,7 +140,7 @@ static long long watts(long long milliwatts)
     return milliwatts < 0 ? UNKNOWN : (milliwatts + 500) / 1000;
 }
 
-static void read_power_and_heat(nvmlDevice_t device, Gpu *gpu)
+void nvml_read_power_and_heat(nvmlDevice_t device, Gpu *gpu)
 {
     Health *health = &gpu->health;
     health->power_limit_watts = watts(nvml_number(device, gpu, "nvmlDeviceGetEnforcedPowerLimit"));
@@ -208,7 +208,7 @@ void nvml_read_health(nvmlDevice_t device, Gpu *gpu, bool thorough)
     nvml_read_fabric(device, gpu);
     nvml_read_links(device, gpu);
     read_modes(device, gpu);
-    read_power_and_heat(device, gpu);
+    nvml_read_power_and_heat(device, gpu);
     read_pcie(device, gpu);
     if (thorough) {
         validate_inforom(device, gpu);

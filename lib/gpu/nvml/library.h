@@ -48,6 +48,7 @@ long long nvml_field_value(const nvmlFieldValue_t *field);
 void nvml_read_health(nvmlDevice_t device, Gpu *gpu, bool thorough);
 /* The part of that which work can change. */
 void nvml_read_memory_health(nvmlDevice_t device, Gpu *gpu);
+void nvml_read_power_and_heat(nvmlDevice_t device, Gpu *gpu);
 /* These two give UNKNOWN without an answer. */
 long long nvml_clock_reasons(nvmlDevice_t device, Gpu *gpu);
 long long nvml_celsius(nvmlDevice_t device, Gpu *gpu);
@@ -65,6 +66,16 @@ bool nvml_fabric_is_pending(const Gpu *gpu);
 const char *nvml_imex_state(void);
 /* The GPU or switch at the far end of each NVLink that is up, as PCI=LINKS. */
 Texts nvml_link_peers(nvmlDevice_t device);
+
+/* census.c */
+typedef struct {
+    nvmlProcessInfo_v2_t *at;
+    unsigned count;
+} ProcessInfos;
+/* Version 2 of these calls has the same record in every driver; version 3 changed it for a time. */
+ProcessInfos nvml_processes(nvmlDevice_t device, Gpu *gpu, const char *call);
+/* Adds the GPU, or each of its slices, and the processes there. */
+void nvml_take_census(Node *node, nvmlDevice_t device, Gpu *gpu);
 
 /* users.c. Both run in a child of the GPU worker. */
 /* Records who is using the GPU or slice. Call it before making a context there. True if some

@@ -245,9 +245,8 @@ static bool cuda_should_list(const Board *board, const View *view, GpuList liste
     return (!visible || all || named) && view->backend == BACKEND_CUDA;
 }
 
-void nvml_complete(View *view, GpuList *gpus)
+static void describe_view(View *view)
 {
-    GpuList listed = *gpus;
     EACH (query, nvml.failed_queries)
         APPEND(view->failed_queries, query);
     view->nvml_status = nvml.status;
@@ -257,6 +256,22 @@ void nvml_complete(View *view, GpuList *gpus)
     EACH (board, nvml.boards) {
         APPEND(view->answering, board->pci);
         APPEND(view->answering_ids, board->gpu->id);
+    }
+}
+
+void health_list_processes(Node *node, View *view)
+{
+    list_boards();
+    describe_view(view);
+    EACH (board, nvml.boards)
+        nvml_take_census(node, board->handle, board->gpu);
+}
+
+void nvml_complete(View *view, GpuList *gpus)
+{
+    GpuList listed = *gpus;
+    describe_view(view);
+    EACH (board, nvml.boards) {
         if (cuda_should_list(board, view, listed)) {
             read_board(board);
             board->gpu->unlisted = true;

@@ -4,10 +4,11 @@
 
 #include "gpu/nvml/library.h"
 #include "model/policy.h"
+#include "probe/processes.h"
 #include "util/clock.h"
 #include "util/file.h"
 
-enum { MAX_PROCESSES = 256, LEAVING_SECONDS = 5 };
+enum { LEAVING_SECONDS = 5 };
 
 typedef struct {
     Texts others; /* as "PID (NAME)" */
@@ -26,8 +27,7 @@ static void add_user(Users *users, unsigned pid)
         users->has_own = true;
     else if (!name)
         texts_add_once(&users->unseen, format("%u (not visible from here)", pid));
-    /* MPS and DCGM are there for everyone, and a GPU-aware MPI may make a context for this job. */
-    else if (matches(name, "@(nvidia-cuda-mps*|nv-hostengine|gpumuster-mpi)"))
+    else if (is_gpu_service(name))
         return;
     else if (matches(name, "gpumuster-@(cuda|openc*)"))
         users->checks++;
@@ -35,20 +35,12 @@ static void add_user(Users *users, unsigned pid)
         texts_add_once(&users->others, format("%u (%s)", pid, name));
 }
 
-/* Version 2 of these calls has the same record in every driver; version 3 changed it for a time. */
 static Users list_users(nvmlDevice_t device, Gpu *gpu, const char *call)
 {
-    typedef nvmlReturn_t (*ListProcesses)(nvmlDevice_t, unsigned *, nvmlProcessInfo_v2_t *);
-    nvmlProcessInfo_v2_t processes[MAX_PROCESSES];
-    unsigned count = MAX_PROCESSES;
+    ProcessInfos processes = nvml_processes(device, gpu, call);
     Users users = {0};
-    nvmlReturn_t result =
-        NVML_AS(gpu->id, CALL_ORDINARY, ListProcesses, call, device, &count, processes);
-    if (result == NVML_ERROR_INSUFFICIENT_SIZE)
-        APPEND(users.others, format("%zu processes", users.all = count));
-    else if (nvml_answered(gpu, call, result))
-        for (unsigned i = 0; i < count; i++)
-            add_user(&users, processes[i].pid);
+    for (unsigned i = 0; i < processes.count; i++)
+        add_user(&users, processes.at[i].pid);
     return users;
 }
 
@@ -79,30 +71,12 @@ static Users list_computing(nvmlDevice_t device, Gpu *gpu, bool has_context)
     return direct;
 }
 
-/* The Slurm job that a process belongs to, by its cgroup or else its environment; or UNKNOWN. */
-static long long job_of(long long pid)
-{
-    const char *mark = strstr(either(file_text(format("/proc/%lld/cgroup", pid)), ""), "/job_");
-    if (mark)
-        return strtoll(mark + strlen("/job_"), NULL, 10);
-    FILE *environment = fopen(format("/proc/%lld/environ", pid), "re");
-    long long job = UNKNOWN;
-    char *setting = NULL;
-    for (size_t room = 0; environment && getdelim(&setting, &room, '\0', environment) > 0;)
-        if (starts_with(setting, "SLURM_JOB_ID="))
-            job = parse_count(strchr(setting, '=') + 1);
-    free(setting);
-    if (environment)
-        fclose(environment);
-    return job;
-}
-
 /* Other jobs may share the GPU. A process that has left every job is known by its user. */
 static Texts list_leftovers(Texts processes, const Settings *settings)
 {
     Texts leftovers = {0};
     EACH (process, processes) {
-        long long pid = strtoll(process, NULL, 10), job = job_of(pid);
+        long long pid = strtoll(process, NULL, 10), job = slurm_job_of(pid);
         struct stat folder;
         if (job == settings->ended_job ||
             (job < 0 && stat(format("/proc/%lld", pid), &folder) == 0 &&
