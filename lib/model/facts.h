@@ -1,8 +1,9 @@
-/* Every fact that a report can hold, with those of hardware_facts.h. A row here is a struct member,
- * a JSON key and its schema. */
+/* Every fact that a report can hold, with those of hardware_facts.h and fabric_facts.h. A row here
+ * is a struct member, a JSON key and its schema. */
 #pragma once
 
 #include "model/enums.h"
+#include "model/fabric_facts.h"
 #include "model/hardware_facts.h"
 #include "model/process_facts.h"
 
@@ -18,6 +19,7 @@
     F(INT, driver_cuda, "the CUDA version that the driver library serves, as 1000 x major + 10 x minor") \
     F(INT, runtime_cuda, "the CUDA version that gpumuster was built with") \
     F(FLAG, no_opencl, "OpenCL was tried, and there is no loader") \
+    F(TEXT, void_entry, "NAME=ENTRY, where one of AMD's variables ends at an entry that names no GPU") \
     F(TEXTS, cpu_devices, "OpenCL devices that were left out for not being GPUs") \
     F(TEXT, driver_library, "the libcuda.so.1 that was loaded") \
     F(TEXT, driver_error, "what the loader said, if libcuda.so.1 is there and cannot be loaded") \
@@ -29,9 +31,10 @@
     F(TEXTS, answering, "PCI addresses of the GPUs that answer NVML") \
     F(TEXTS, answering_ids, "their UUIDs") \
     F(TEXTS, lost, "NVML's error for each GPU that it counts and cannot reach, as INDEX=ERROR") \
-    F(FLAG, confined, "NVML was refused access to some GPU") \
+    F(FLAG, confined, "the driver refused it access to some GPU") \
     F(INT, device_files, "how many /dev/nvidiaN this view may open") \
     F(TEXTS, denied, "device files that exist and may not be opened") \
+    F(TEXTS, denied_by_mode, "those that their mode denies, as FILE=GROUP MODE") \
     F(FLAG, uvm_missing, "/dev/nvidia-uvm does not exist") \
     F(FLAG, mps, "an MPS control pipe exists") \
     F(INT, open_files, "the limit on open files, if it is under 1024") \
@@ -89,8 +92,8 @@
     F(TEXT, lacks, "a library that it needs for GPUs, looks for at run time and will not find")
 
 #define CODE_FIELDS(F, R) \
-    F(TEXT, path, "a file that holds CUDA device code") \
-    F(TEXTS, targets, "sm_NN for machine code and compute_NN for PTX") \
+    F(TEXT, path, "a file that holds device code") \
+    F(TEXTS, targets, "sm_NN for machine code and compute_NN for PTX; in hip_code, as gfx90a:xnack-") \
     F(INT, toolkit, "the CUDA version that wrote its PTX") \
     F(FLAG, unreadable, "some of it is in a form that gpumuster does not know")
 
@@ -115,6 +118,7 @@
     R(LIST, Framework, frameworks, "the frameworks that it imports") \
     F(INT, cuda_runtime, "the CUDA version that it needs") \
     R(LIST, Library, libraries, "all that it loads at start") \
+    R(LIST, Code, hip_code, "its device code for AMD's GPUs") \
     R(LIST, Code, code, "its device code")
 
 #define RANK_FIELDS(F, R) \
@@ -141,6 +145,11 @@
     F(TEXTS, reached_by, "ranks whose messages arrived while the first collectives hung") \
     F(TEXT, device_buffer, "ok, or how sending a device buffer went wrong") \
     F(TEXT, large_message, "how a large message from the node's previous rank went wrong") \
+    F(TEXT, network, "the id of its view of the network") \
+    F(TEXT, nccl_host, "its NCCL_HOSTID") \
+    F(TEXT, nccl_library, "the NCCL or RCCL that the fabric tests loaded") \
+    F(INT, nccl_version, "its version, as 10000 x major + 100 x minor + patch") \
+    F(TEXT, nccl_error, "why there is none") \
     F(TEXT, terms, "its version and shared options, where the ranks differ in them") \
     F(REAL, paused_seconds, "how long it, or a worker of its, was kept from running") \
     F(TEXT, usage_error, "what is wrong with its command line")
@@ -170,10 +179,16 @@
     F(TEXT, model, "PCI vendor and device id") \
     F(TEXT, name, "the model of a GPU, or the interface of a NIC") \
     F(FLAG, rdma, "an RDMA adapter") \
+    F(TEXT, network, "Slingshot or EFA, for an adapter of theirs") \
+    F(INT, index, "a GPU's number in its vendor's runtime, or that of its first slice") \
+    F(INT, slices, "the partitions or tiles that the runtime shows in its place") \
+    F(TEXTS, uuids, "ROCm's UUID for it or for each slice, empty where it has none; for topo only") \
     F(TEXT, cpus, "the CPUs near it") \
     F(INT, numa, "the NUMA node near it, where there is exactly one") \
     F(INT, package, "the package near it, where there is exactly one") \
     F(TEXTS, bridges, "the host bridge and then each PCI bridge down to it") \
+    F(TEXTS, xgmi, "the GPUs that it reaches over xGMI") \
+    F(TEXTS, xe_links, "those that it reaches over Xe Link") \
     F(TEXTS, nvlinks, "NVLink peers, as PCI=LINKS or switch=LINKS")
 
 #define DOMAIN_FIELDS(F, R) \
@@ -199,27 +214,6 @@
     F(FLAG, disturbed, "other processes took one end's CPU during the best sample") \
     F(FLAG, unfinished, "the exchange did not end in time")
 
-#define ENDPOINT_FIELDS(F, R) \
-    F(INT, rank, "the rank that took part") \
-    F(TEXT, host, "its node") \
-    F(TEXT, gpu, "the id of the GPU that it used") \
-    F(TEXT, nic, "the adapter that it used")
-
-#define TRIAL_FIELDS(F, R) \
-    F(INT, round, "trials of one test and round ran at once") \
-    R(ENUM, TrialTest, test, "what was tried") \
-    R(ENUM, TrialOutcome, outcome, "how it went") \
-    R(LIST, Endpoint, members, "who took part; a rate is that from the first to the second") \
-    F(INT, bytes, "how much was moved") \
-    F(REAL, gbps, "the best rate") \
-    F(REAL, latency_us, "half the best round trip") \
-    F(TEXT, transport, "what carried the data, where that is known") \
-    F(INT, wrong_words, "how much of what the first member received was wrong") \
-    F(FLAG, disturbed, "other processes took one end's CPU during the best sample") \
-    F(FLAG, unsupported, "the error says that the hardware does not offer this") \
-    F(TEXT, detail, "what went wrong") \
-    F(TEXTS, idle_nics, "on their way to the first member's node; never in a report")
-
 #define NODE_FIELDS(F, R) \
     F(TEXT, hostname, "as the kernel has it; in a pod, the name of the node if that is given") \
     F(TEXT, boot_id, "tells apart machines of one name") \
@@ -230,6 +224,11 @@
     F(TEXTS, addresses, "IPv4 addresses, as ADDRESS=INTERFACE") \
     F(TEXTS, false_displays, "the ports of X displays 0 to 9 on which something else listens") \
     F(TEXTS, idle_nics, "the NICs that are up and that the network test did not use") \
+    F(TEXT, switches, "the switches above it from the top down, as Slurm's topology has them") \
+    F(TEXT, name_loops_back, "the loopback address to which its host name resolves, in a PyTorch job of several nodes") \
+    R(LIST, Network, networks, "its ranks' distinct views of the network") \
+    R(LIST, NcclSetting, nccl_settings, "what NCCL's configuration files add to those") \
+    F(FLAG, nccl_files_unread, "those files could not be read in time") \
     R(LIST, Trial, trials, "on their way to the report's own list; never in a report") \
     F(TEXT, ipc, "ok, or why one rank could not read another's device memory") \
     F(FLAG, ipc_unsupported, "that reason is that the GPUs do not support it") \
@@ -284,17 +283,22 @@
     F(INT, position, "this rank's place among them") \
     F(FLAG, preparing, "only get ready, and give the bytes that the others need") \
     F(TEXTS, swapped, "those bytes, from each member") \
+    F(INT, stage, "how many stages of the round have gone before") \
+    R(LIST, TaskShare, shares, "of a fabric test: this rank's GPUs or ports in the round's parties") \
     F(REAL, seconds, "how long it may take") \
     R(PART, Settings, settings, "the options")
 
 #define RESULT_FIELDS(F, R) \
     F(INT, id, "of the task") \
     F(TEXT, bytes, "for the other members, after preparing") \
-    R(PART, Trial, trial, "what this member saw")
+    R(PART, Trial, trial, "what this member saw") \
+    R(LIST, TaskShare, shares, "of a fabric test: the same for each share") \
+    F(TEXT, facts, "and what it adds to the rank's Node") \
+    F(FLAG, spent, "the worker can do no more, and is to be replaced")
 
 /* In dependency order. */
 #define RECORDS(X) \
-    HARDWARE_RECORDS(X) X(Endpoint, ENDPOINT_FIELDS) X(Trial, TRIAL_FIELDS) \
+    HARDWARE_RECORDS(X) FABRIC_RECORDS(X) \
     X(Partner, PARTNER_FIELDS) X(View, VIEW_FIELDS) X(Mpi, MPI_FIELDS) \
     X(Launcher, LAUNCHER_FIELDS) X(Library, LIBRARY_FIELDS) X(Code, CODE_FIELDS) \
     X(Framework, FRAMEWORK_FIELDS) \

@@ -10,6 +10,7 @@ typedef struct {
     Texts needed, search_path; /* the second is its RPATH and RUNPATH */
     long long cpu_level;       /* the level of x86-64 that it needs; 0 if it does not say */
     Code *code;                /* NULL if it has no CUDA device code */
+    Code *hip_code;            /* the same for AMD's GPUs */
 } ElfFile;
 
 /* Fails, saying why, if this machine cannot load it. */

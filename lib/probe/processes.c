@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "launcher/refine.h"
+#include "probe/sysroot.h"
 #include "util/file.h"
 #include "util/ranges.h"
 
@@ -146,11 +147,11 @@ static void describe(Process *process)
     read_cpus(process);
 }
 
-static bool is_in_first_pid_namespace(void)
+bool pids_are_the_hosts(void)
 {
     static const ino_t FIRST = 0xeffffffc;
     struct stat status;
-    return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == FIRST;
+    return stat(system_path("/proc/self/ns/pid"), &status) != 0 || status.st_ino == FIRST;
 }
 
 /* Inside a container the driver may give the host's numbers, which belong to others here. */
@@ -178,8 +179,7 @@ void processes_describe(Node *node)
     }
     node->processes = (ProcessList){0};
     EACH (process, listed) {
-        if (process->command &&
-            (is_in_first_pid_namespace() || is_on_a_gpu(process->pid, all_exist))) {
+        if (process->command && (pids_are_the_hosts() || is_on_a_gpu(process->pid, all_exist))) {
             describe(process);
             leftovers_examine(process, &job_states);
             APPEND(node->processes, process);

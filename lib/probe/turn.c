@@ -6,11 +6,13 @@
 #include "probe/sysroot.h"
 #include "util/text.h"
 
+static Texts held;
+
 static int lock(int command, struct flock *range)
 {
     static int fd = -1;
     if (fd < 0)
-        fd = open(system_path("/dev/null"), O_WRONLY | O_CLOEXEC);
+        fd = open(system_path("/dev/null"), O_RDWR | O_CLOEXEC);
     return fcntl(fd, command, range);
 }
 
@@ -22,11 +24,28 @@ static struct flock range_of(const char *gpu)
 bool turn_take(const char *gpu)
 {
     struct flock range = range_of(gpu);
-    return lock(F_OFD_SETLK, &range) == 0 || (errno != EAGAIN && errno != EACCES);
+    bool taken = lock(F_OFD_SETLK, &range) == 0;
+    if (taken)
+        texts_add_once(&held, gpu);
+    return taken || (errno != EAGAIN && errno != EACCES);
+}
+
+bool turn_share(const char *gpu)
+{
+    struct flock range = range_of(gpu);
+    range.l_type = F_RDLCK;
+    return lock(F_OFD_SETLKW, &range) == 0;
+}
+
+void turn_share_all(void)
+{
+    EACH (gpu, held)
+        turn_share(gpu);
 }
 
 void turn_give_back_all(void)
 {
+    held = (Texts){0};
     lock(F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
 }
 

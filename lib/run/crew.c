@@ -1,5 +1,6 @@
 #include "run/crew.h"
 
+#include "model/net_settings.h"
 #include "probe/identity.h"
 #include "util/clock.h"
 
@@ -53,6 +54,9 @@ static bool try_opencl(Crew *crew)
     const View *view = own_view(crew);
     Backend chosen = crew->request->settings.backend;
     bool hidden = getenv("CUDA_VISIBLE_DEVICES") && view->device_files > 0 && !view->unsupported;
+    /* For ps, either worker asks every vendor's driver. */
+    if (crew->request->settings.ps && crew->gpu)
+        return false;
     return (!chosen || chosen == BACKEND_AUTO) && crew->backend != BACKEND_OPENCL &&
            !view->gpus.count && !view->answering.count && !view->lost.count && !hidden &&
            start_backend(crew, BACKEND_OPENCL);
@@ -86,6 +90,7 @@ static void answer_in_vain(const Crew *crew, long long task)
 static void end_linking(Crew *crew)
 {
     crew->agent.linking = false;
+    crew->fabric.nccl = apps_nccl(crew->agent.linked->apps);
     EACH (app, crew->agent.linked->apps)
         APPEND(crew->comm->own->rank->apps, app->id);
 }
@@ -111,9 +116,12 @@ static void hear(void *owner, Worker *worker, const Frame *frame)
     } else if (worker == crew->gpu && !crew->surveyed) {
         end_survey(crew);
     } else if (worker == crew->gpu && crew->unanswered.count) {
+        const char *result = text_copy(frame->body);
+        if (crew->visiting)
+            crew->cancelled = worker_end(worker, now() + 2 * crew->comm->deadline->step);
         memmove(crew->unanswered.at, crew->unanswered.at + 1,
                 --crew->unanswered.count * sizeof *crew->unanswered.at);
-        comm_send(crew->comm, crew->leader, MESSAGE_DONE, frame->body);
+        comm_send(crew->comm, crew->leader, MESSAGE_DONE, result);
     }
 }
 
@@ -152,14 +160,31 @@ static void stop_linking(Agent *agent)
     crew_lose((Crew *)agent, ((Crew *)agent)->app);
 }
 
+static Task *probe_task(const Crew *crew)
+{
+    const Node *own = crew->comm->own->node;
+    Task *task = new_task(crew, TASK_PROBE);
+    /* Only Gloo goes by the host's name, and looking it up may take a query. */
+    if (launcher_kinds[own->launcher.name].never_mpi &&
+        own->launcher.size > own->launcher.local_size)
+        APPEND(task->targets, identity_host_name());
+    return task;
+}
+
 static void take_on(Agent *agent, Duties duties)
 {
     Crew *crew = (Crew *)agent;
     const Launcher *launcher = &crew->comm->own->node->launcher;
+    const Settings *settings = &crew->request->settings;
+    crew->lists_gpus |= duties.gpus;
     if (duties.gpus)
         start_gpu(crew, crew->request->settings.backend);
     if (duties.host && !crew->host && !crew->request->usage_error)
-        crew->host = hire(crew, WORKER_HOST, "host", new_task(crew, TASK_PROBE));
+        crew->host = hire(crew, WORKER_HOST, "host", probe_task(crew));
+    /* Under --deep alone there is often nothing for it to do. */
+    if (duties.fabric && crew->comm->own->keys.view && fabric_is_wanted(settings) &&
+        (settings->fabric || !settings->deep))
+        fabric_hand_start(&crew->fabric);
     if (duties.apps && worker_is_live(crew->app) && !crew->inspecting) {
         crew->inspecting = true;
         worker_assign(crew->app, new_task(crew, TASK_INSPECT));
@@ -186,6 +211,10 @@ static void assign(Agent *agent, Task *task)
 {
     Crew *crew = (Crew *)agent;
     const Progress *progress = &crew->request->progress;
+    if (task->shares.count) {
+        fabric_hand_assign(&crew->fabric, task);
+        return;
+    }
     if (!crew->released)
         start_gpu(
             crew,
@@ -200,6 +229,8 @@ static void assign(Agent *agent, Task *task)
     if (progress->stage)
         progress->stage(action_in_words(task->action));
     task->view = own_view(crew)->id;
+    /* Its context would count as another process in the owner's later tests. */
+    crew->visiting = task->action == TASK_IPC && !task->preparing && !crew->lists_gpus;
     numbers_add(&crew->unanswered, task->id);
     worker_assign(crew->gpu, task);
 }
@@ -258,5 +289,6 @@ Crew *crew_open(const Request *request, Comm *comm, Pool *pool)
     Crew *crew = allocate(sizeof *crew);
     *crew =
         (Crew){.agent = {&calls}, .request = request, .comm = comm, .pool = pool, .leader = NOBODY};
+    crew->fabric = (FabricHand){.comm = comm, .pool = pool, .settings = &request->settings};
     return crew;
 }

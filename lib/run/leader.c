@@ -110,6 +110,8 @@ static const char *reason_to_leave_alone(const Leader *leader, const Gpu *gpu)
         return "the ranks differ in their version or options";
     if (!is_visible(leader->node, gpu))
         return "no rank can open it";
+    if (gpu->no_runtime)
+        return "load on an AMD GPU needs ROCm's OpenCL, which the node or this build lacks";
     if (gpu->busy)
         return "another process is using it";
     if (gpu->compute_mode == MODE_PROHIBITED || gpu->mig_empty)
@@ -239,6 +241,7 @@ double leader_advance(Leader *leader)
     if (!leader->conductor.over)
         return next;
     leader->released = true;
+    turn_share_all(); /* with the workers of the fabric tests */
     leader->give_back_at = now() + CONTEXTS_GONE_SECONDS;
     EACH (follower, FOLLOWERS(leader))
         comm_send(leader->comm, follower->address, MESSAGE_RELEASE, "");

@@ -1,14 +1,10 @@
 /* Who else is using a GPU. */
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "gpu/nvml/library.h"
+#include "gpu/users.h"
 #include "model/policy.h"
 #include "probe/processes.h"
-#include "util/clock.h"
-#include "util/file.h"
-
-enum { LEAVING_SECONDS = 5 };
 
 typedef struct {
     Texts others; /* as "PID (NAME)" */
@@ -21,18 +17,18 @@ typedef struct {
 
 static void add_user(Users *users, unsigned pid)
 {
-    const char *name = file_text(format("/proc/%u/comm", pid));
+    const char *name = user_name(pid);
     users->all++;
     if ((pid_t)pid == getppid())
         users->has_own = true;
     else if (!name)
-        texts_add_once(&users->unseen, format("%u (not visible from here)", pid));
+        texts_add_once(&users->unseen, user_label(pid, NULL));
     else if (is_gpu_service(name))
         return;
-    else if (matches(name, "gpumuster-@(cuda|openc*)"))
+    else if (user_is_check(name))
         users->checks++;
     else
-        texts_add_once(&users->others, format("%u (%s)", pid, name));
+        texts_add_once(&users->others, user_label(pid, name));
 }
 
 static Users list_users(nvmlDevice_t device, Gpu *gpu, const char *call)
@@ -71,22 +67,7 @@ static Users list_computing(nvmlDevice_t device, Gpu *gpu, bool has_context)
     return direct;
 }
 
-/* Other jobs may share the GPU. A process that has left every job is known by its user. */
-static Texts list_leftovers(Texts processes, const Settings *settings)
-{
-    Texts leftovers = {0};
-    EACH (process, processes) {
-        long long pid = strtoll(process, NULL, 10), job = slurm_job_of(pid);
-        struct stat folder;
-        if (job == settings->ended_job ||
-            (job < 0 && stat(format("/proc/%lld", pid), &folder) == 0 &&
-             folder.st_uid == settings->ended_job_uid))
-            APPEND(leftovers, process);
-    }
-    return leftovers;
-}
-
-static bool read_use(nvmlDevice_t device, Gpu *gpu, const Settings *settings)
+bool nvml_read_use(void *device, Gpu *gpu, const Settings *settings)
 {
     Users computing = list_computing(device, gpu, false);
     gpu->processes = computing.others;
@@ -109,20 +90,6 @@ static bool read_use(nvmlDevice_t device, Gpu *gpu, const Settings *settings)
         gpu->busy = !drawing.all && !computing.all && !gpu->coherent && !gpu->slice;
     }
     return gpu->busy && drawing.others.count;
-}
-
-bool nvml_read_use(nvmlDevice_t device, Gpu *gpu, const Settings *settings)
-{
-    bool named = read_use(device, gpu, settings);
-    if (settings->ended_job < 0 || !named)
-        return named;
-    /* A process that has just been killed holds its context for a moment. */
-    for (double limit = now() + LEAVING_SECONDS;
-         (gpu->leftovers = list_leftovers(gpu->processes, settings)).count && now() < limit;) {
-        pause_for(0.1);
-        named = read_use(device, gpu, settings);
-    }
-    return named;
 }
 
 bool nvml_has_company(nvmlDevice_t device, Gpu *gpu)
