@@ -1,5 +1,5 @@
 /* Whether the application has device code for its AMD GPUs. */
-#include "check/judge.h"
+#include "check/apps.h"
 
 /* From worst to best. */
 typedef enum { FIT_NONE, FIT_BUT_FEATURES, FIT_UNKNOWN, FIT_RUNS } Fit;
@@ -66,7 +66,7 @@ static void check_code(Judge *judge, const Node *node, const App *app, const cha
                         base_name(code->path), gpu));
         if (fit >= FIT_UNKNOWN)
             continue;
-        bool vital = !any_runs || same(code->path, app->path);
+        bool vital = python_code_is_vital(app, code, !any_runs || same(code->path, app->path));
         Observation *finding =
             fit == FIT_BUT_FEATURES
                 ? observe(judge, APP_ARCH_FEATURE, node)

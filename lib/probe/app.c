@@ -210,7 +210,7 @@ static void note_cpu_level(App *app, const ElfFile *file)
     /* The baseline is stated by the C library's start-up code, whatever the rest was built for. */
     if (file->cpu_level > 1)
         app->cpu_level = file->cpu_level;
-    else
+    else if (!app->python)
         APPEND(app->unchecked, format("%s does not state which processors it runs on", app->name));
 }
 

@@ -10,12 +10,6 @@ setup() {
     GPUMUSTER_OPTIONS+=" --passive"
 }
 
-# library PATH SOURCE [FLAG...]
-library() {
-    mkdir -p "$(dirname "$1")"
-    cc -shared -fPIC -x c - -x none -Wl,-soname,"$(basename "$1")" -o "$1" "${@:3}" <<<"$2"
-}
-
 # solver [FLAG...]: a program that calls solve(), and leaves a file if any of it is run.
 solver() {
     cc -x c - -x none -o solver "$@" <<<'#include <stdio.h>

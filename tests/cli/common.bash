@@ -285,3 +285,9 @@ nhc() {
     printf '* || export PATH=%s\n* || check_gpumuster %s\n' "$PATH" "$*" >nhc/nhc.conf
     bash "$NHC_SOURCE/nhc" -l - -D "$PWD/nhc" NHC_RM=slurm OFFLINE_NODE="$PWD/offline" ONLINE_NODE=true
 }
+
+# library PATH SOURCE [FLAG...]
+library() {
+    mkdir -p "$(dirname "$1")"
+    cc -shared -fPIC -x c - -x none -Wl,-soname,"$(basename "$1")" -o "$1" "${@:3}" <<<"$2"
+}

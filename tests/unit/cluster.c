@@ -54,6 +54,10 @@ bool turn_take(const char *gpu)
     return gpu;
 }
 
+void turn_share_all(void)
+{
+}
+
 void turn_give_back_all(void)
 {
 }
