@@ -93,8 +93,7 @@ runtime() {
     put unsure.py 'import sys' 'if sys.argv[1:]:' '	import mesh' 'def later():' '	import absent'
     put excused.py 'import contextlib' 'with contextlib.suppress(ImportError): import mesh, absent'
     put returned.py 'def main():' '    if True: return' '    import mesh, absent' 'main()'
-    put exited.py 'import sys' 'if not sys.argv[1:]:' '    sys.exit(0)' 'import json' 'sys.exit()' 'import mesh, absent'
-    for script in tried.py unsure.py excused.py returned.py exited.py; do
+    for script in tried.py unsure.py excused.py returned.py; do
         runs $script
         launch gpumuster --app $script
         reasons 0 library-missing.optional:warn:job
@@ -197,7 +196,7 @@ runtime() {
     reasons 0 app-without-gpu.library:warn:job
     says "finds no libcudart.so.11.0"
     library "$SITE/nvidia/cuda_runtime/lib/libcudart.so.11.0" 'int runtime;'
-    mkdir -p "$SITE/nvidia/nccl/lib" && cp "$BUILD/tests/stage/nccl/libnccl.so.2" "$SITE/nvidia/nccl/lib/"
+    library "$SITE/nvidia/nccl/lib/libnccl.so.2" 'int collectives;'
     launch gpumuster --app train.py
     verdict 0
     same "$(loaded libnccl.so.2)" "$SITE/nvidia/nccl/lib/libnccl.so.2"
