@@ -40,6 +40,14 @@ class Case:
         return statistics.median(map(figure, self.outputs))
 
 
+def take_turns(cases: dict[str, Case], rounds: int) -> None:
+    for number in range(rounds):
+        due = [case for case in cases.values() if number % case.every == 0]
+        # A program's start is slowed by the exit of the one before it, so the order changes.
+        for case in random.Random(number).sample(due, len(due)):
+            case.run()
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpumuster", default="gpumuster")
@@ -128,11 +136,7 @@ def print_rates(cases: dict[str, Case]) -> None:
 def main() -> None:
     given = parse_arguments()
     cases = make_cases(given)
-    for number in range(given.rounds):
-        due = [case for case in cases.values() if number % case.every == 0]
-        # A program's start is slowed by the exit of the one before it, so the order changes.
-        for case in random.Random(number).sample(due, len(due)):
-            case.run()
+    take_turns(cases, given.rounds)
     print_times(cases)
     print_rates(cases)
 

@@ -188,7 +188,7 @@ static void load_extension(Walk *walk, const Module *module, When when)
 }
 
 /* What packages load in ways that cannot be read: torchvision, OpenCV and others their one
- * extension by its path, and Hugging Face's PyTorch on first use. */
+ * extension by its path, Hugging Face's PyTorch on first use, and Keras a framework of choice. */
 static void load_companions(Walk *walk, const Module *package)
 {
     const char *names[] = {"_C", package->name};
@@ -197,8 +197,12 @@ static void load_companions(Walk *walk, const Module *package)
         if (module->found && module->location.native)
             run_module(walk, module, WHEN_PERHAPS);
     }
-    if (matches(package->name, "@(transformers|diffusers)"))
+    if (matches(package->name, "@(transformers|diffusers|keras)"))
         import_module(walk, NULL, "torch", WHEN_PERHAPS);
+    if (same(package->name, "keras")) {
+        import_module(walk, NULL, "jax", WHEN_PERHAPS);
+        import_module(walk, NULL, "tensorflow", WHEN_PERHAPS);
+    }
 }
 
 static void run_source(Walk *walk, Module *module, SourceRole role, When when)
@@ -217,14 +221,21 @@ static void run_source(Walk *walk, Module *module, SourceRole role, When when)
         load_companions(walk, module);
 }
 
+/* All of them import NumPy, which only PyTorch can do without. */
+static void run_framework(Walk *walk, const Module *module, When when)
+{
+    framework_load(&walk->natives, &walk->finder, module->name, &module->location,
+                   when == WHEN_ALWAYS);
+    import_module(walk, NULL, "numpy", same(module->name, "torch") ? WHEN_PERHAPS : when);
+}
+
 static void run_module(Walk *walk, Module *module, When when)
 {
     if (module->reached >= when)
         return;
     module->reached = when;
     if (module->in_framework && module->name == module->top)
-        framework_load(&walk->natives, &walk->finder, module->name, &module->location,
-                       when == WHEN_ALWAYS);
+        run_framework(walk, module, when);
     else if (module->location.native && !module->in_framework)
         load_extension(walk, module, when);
     else if (module->location.file && !module->in_framework)
