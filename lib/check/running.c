@@ -16,6 +16,12 @@ static bool is_light(const GpuUse *use, const Settings *options)
            (double)use->memory_bytes <= THRESHOLD_OF(options, STRAY_MIB) * (1 << 20);
 }
 
+/* Some drivers also list a process on each GPU whose memory it has only mapped. */
+static bool is_context(const GpuUse *use, const Settings *options)
+{
+    return (double)use->memory_bytes >= THRESHOLD_OF(options, CONTEXT_MIB) * (1 << 20);
+}
+
 static size_t ranks_on(const RunningLaunch *launch, const char *gpu)
 {
     size_t count = 0;
@@ -83,7 +89,7 @@ static bool check_sharing(const Scene *scene, const RunningLaunch *launch)
         EACH (use, rank->uses) {
             if (same(use->gpu, rank->rank->gpu) || !is_light(use, scene->options))
                 spread_add(&spread, rank->rank, use->gpu);
-            else if (is_anothers(launch, rank, use->gpu))
+            else if (is_context(use, scene->options) && is_anothers(launch, rank, use->gpu))
                 groups_add(&strays, use->gpu, rank);
         }
     }
@@ -117,7 +123,10 @@ static void check_job(Judge *judge, const RunningJob *job)
     EACH (gpu, own)
         if (is_idle(node, gpu, scene.options))
             APPEND(scene.idle, gpu_label(gpu));
-    if (!own.count)
+    if (!own.count && !job->processes.count)
+        skip(judge, CHECK_MAPPING, ON_NODE(node), SKIP_COULD_NOT,
+             format("%s has no process on a GPU", job->label));
+    else if (!own.count)
         skip(judge, CHECK_MAPPING, ON_NODE(node), SKIP_UNSEEN,
              "which GPUs some jobs were granted cannot be told");
     EACH (launch, job->launches) {

@@ -95,7 +95,8 @@ static Texts wanted_of(const Library *library, Texts complaints)
         if (!version)
             texts_add_once(&wanted, symbol_in(complaint));
         else if (same(file_real_path(file), library->path))
-            texts_add_once(&wanted, words(version, "`'").at[1]);
+            texts_add_once(&wanted, text_slice(strchr(version, '`') + 1,
+                                               strcspn(strchr(version, '`') + 1, "'")));
     }
     return wanted;
 }

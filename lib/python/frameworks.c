@@ -38,15 +38,36 @@ static Library *load_extension(Session *session, const char *module)
     return found && location.native ? load_file(session, module, location.file) : NULL;
 }
 
-static void read_preloading(Session *session, const char *folder)
+/* True if the package reads its own map of memory. */
+static bool read_preloading(Session *session, const char *folder)
 {
     size_t length;
     const char *error;
     char *text =
         file_document(format("%s/__init__.py", folder), 1 << 24, INFINITY, &length, &error);
     Source source = source_scan(either(text, ""), ROLE_INSTALLED);
+    bool reads_map = contains(text, "/proc/self/maps");
     free(text);
     session->preloading = (Preloading){source.loads_libraries, source.libraries, .known = true};
+    return reads_map;
+}
+
+/* PyTorch turns to the wheels if its first library fails to load. Since 2.6 it also does so after a
+ * success, once its own map of memory shows CUDA's runtime. */
+static void start_torch(Session *session)
+{
+    const char *folder = session->framework->path,
+               *global = format("%s/lib/libtorch_global_deps.so", folder);
+    bool looks_again = read_preloading(session, folder);
+    if (!file_exists(global))
+        return;
+    Texts named = session->preloading.named;
+    if (!natives_need_wheels(session->natives, global,
+                             (Loading){.preloading = &session->preloading}))
+        session->preloading.named = (Texts){0};
+    load_file(session, base_name(global), global);
+    if (looks_again)
+        session->preloading.named = named;
 }
 
 static void load_torch(Session *session)
@@ -54,10 +75,7 @@ static void load_torch(Session *session)
     static const char *const back_ends[][2] = {
         {"libtorch_cuda.so", "cuda"}, {"libtorch_hip.so", "rocm"}, {"libtorch_xpu.so", "xpu"}};
     Framework *framework = session->framework;
-    const char *global = format("%s/lib/libtorch_global_deps.so", framework->path);
-    read_preloading(session, framework->path);
-    if (file_exists(global))
-        load_file(session, base_name(global), global);
+    start_torch(session);
     if (!load_extension(session, "torch._C"))
         return;
     framework->gpus = "none";

@@ -49,17 +49,17 @@ const char *natives_in_wheels(Natives *natives, const char *name)
     return NULL;
 }
 
-static App *trace(const Natives *natives, Texts preloads)
+static App *trace(const Natives *natives, Texts preloads, bool bind)
 {
     App *traced = NEW(App);
     traced->path = natives->app->path;
-    loader_finish(traced, loader_start(traced, natives->loader, preloads, false));
+    loader_finish(traced, loader_start(traced, natives->loader, preloads, bind));
     return traced;
 }
 
 const char *natives_on_path(const Natives *natives, const char *name)
 {
-    const Library *library = FIND(trace(natives, (Texts){&name, 1})->libraries, name);
+    const Library *library = FIND(trace(natives, (Texts){&name, 1}, false)->libraries, name);
     return library ? library->path : NULL;
 }
 
@@ -100,19 +100,39 @@ static void add_dependency(Natives *natives, Library *library, Loading loading)
         known->needed = file.needed;
 }
 
-/* Returns what keeps the loader from going on, or NULL. */
-static const char *load_dependencies(Natives *natives, const char *path, Loading loading)
+/* The file, after the libraries that earlier imports have left in the process. */
+static Texts after_those_loaded(const Natives *natives, const char *path)
 {
     Texts preloads = {0};
     EACH (library, natives->app->libraries)
         if (library->module && library->path && object_named(natives, library->name)->requested)
             APPEND(preloads, library->path);
     APPEND(preloads, path);
+    return preloads;
+}
+
+bool natives_need_wheels(Natives *natives, const char *path, Loading loading)
+{
+    Texts preloads = after_those_loaded(natives, path);
+    const App *traced = trace(natives, preloads, false);
+    bool hidden = false;
+    EACH (library, traced->libraries) {
+        if (!library->path)
+            return true;
+        hidden |= is_new(natives, library) && preloaded_copy(natives, library, loading);
+    }
+    return hidden && trace(natives, preloads, true)->unresolved.count;
+}
+
+/* Returns what keeps the loader from going on, or NULL. */
+static const char *load_dependencies(Natives *natives, const char *path, Loading loading)
+{
+    Texts preloads = after_those_loaded(natives, path);
     LibraryList chosen = {0};
     App *traced;
     for (size_t before = SIZE_MAX; before != chosen.count;) {
         before = chosen.count;
-        traced = trace(natives, preloads);
+        traced = trace(natives, preloads, false);
         EACH (library, traced->libraries) {
             const char *copy = is_new(natives, library) && !FIND(chosen, library->name)
                                    ? preloaded_copy(natives, library, loading)

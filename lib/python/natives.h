@@ -30,6 +30,8 @@ typedef struct {
 void natives_open(Natives *natives, App *app, const char *loader);
 /* Loads a file under this name, with all that it needs. NULL if it cannot be loaded. */
 Library *natives_load(Natives *natives, const char *name, const char *path, Loading loading);
+/* Whether the file fails to load unless the package first takes libraries from the wheels. */
+bool natives_need_wheels(Natives *natives, const char *path, Loading loading);
 /* One that has been loaded, or NULL. */
 Library *natives_find(const Natives *natives, const char *name);
 /* Where a wheel has a library of this name, or NULL. */

@@ -61,6 +61,13 @@ need_torchrun() {
     TORCHRUN=$(realpath "$SOURCE/.mpi/$1")/bin/torchrun
 }
 
+need_mpi4py() {
+    [ -x "$SOURCE/.mpi/mpi4py/bin/python" ] || skip "mpi4py is installed by ./bootstrap tools, where there is micromamba"
+    # shellcheck disable=SC2034 # for the test
+    MPI4PY=$(conda_mpi mpi4py)/bin/python
+    export MPIR_CVAR_CH4_NETMOD=ofi
+}
+
 conda_mpi() {
     realpath "$SOURCE/.mpi/$1"
 }
@@ -290,4 +297,13 @@ nhc() {
 library() {
     mkdir -p "$(dirname "$1")"
     cc -shared -fPIC -x c - -x none -Wl,-soname,"$(basename "$1")" -o "$1" "${@:3}" <<<"$2"
+}
+
+# Two packages of one core, each with GPUS GPUs, as this node's live topology.
+two_sockets() {
+    [ "$(taskset -c 0,1 nproc)" = 2 ] || skip "it needs CPUs 0 and 1"
+    "$SOURCE/tests/tools/topology" 2 1 "$1" >live.xml
+    unset HWLOC_SYNTHETIC
+    export HWLOC_XMLFILE=$PWD/live.xml HWLOC_THISSYSTEM=1
+    node any $(($1 * 2))
 }

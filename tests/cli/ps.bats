@@ -42,7 +42,7 @@ teardown() {
     verdict 0
 }
 
-@test "stray contexts on GPU 0 are named under Open MPI, and a rank with two working GPUs has none" {
+@test "stray contexts on GPU 0 are named under Open MPI, but not a rank's second GPU or a peer's mapped memory" {
     need mpiexec.openmpi
     node any 4
     job 4 mpiexec.openmpi -n 4 ./rank "0 520 0" "L 20000 90"
@@ -51,7 +51,7 @@ teardown() {
     same "$(finding gpu-oversubscribed .ranks)" "[1,2,3]"
     says "holds 1560 MiB" torch.cuda.set_device
     end_jobs
-    job 2 mpiexec.mpich -n 2 ./rank "2*L 20000 90" "2*L+1 600 0"
+    job 2 mpiexec.mpich -n 2 ./rank "2*L 20000 90" "2*L+1 600 0" "2-2*L 0 0"
     ps_here
     verdict 0
 }
@@ -75,6 +75,9 @@ teardown() {
     gpu_process any 3 "${JOBS[-1]}" 30 0
     ps_here
     verdict 0
+    ps_here --job 404
+    verdict 0 check-skipped:warn:unknown
+    says "job 404 has no process on a GPU"
     job 1 env CUDA_VISIBLE_DEVICES=1,2,3 ./rank "1 9000 40"
     ps_here
     reasons 0 gpu-idle.granted:warn:job
@@ -82,10 +85,7 @@ teardown() {
 }
 
 @test "ranks squeezed onto one core, or far from their GPU, are named" {
-    (($(nproc) > 1)) || skip "it needs two CPUs"
-    "$SOURCE/tests/tools/topology" 2 1 1 >live.xml
-    export HWLOC_XMLFILE=$PWD/live.xml HWLOC_THISSYSTEM=1
-    unset HWLOC_SYNTHETIC
+    two_sockets 1
     job 2 mpiexec.mpich -n 1 taskset -c 0 ./rank "0 9000 90" : -n 1 taskset -c 1 ./rank "1 9000 90"
     ps_here
     verdict 0

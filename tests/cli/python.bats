@@ -185,6 +185,32 @@ runtime() {
     reasons 0 app-arch.library:warn:job
 }
 
+@test "PyTorch is taken to prefer the wheels' libraries exactly when it does" {
+    local wheel=$SITE/nvidia/jit/lib/libjit.so.12
+    install_torch
+    library "$wheel" 'int link_4(void) { return 0; }'
+    library old/libjit.so.12 'int link_1(void) { return 0; }'
+    extension "$SITE/torch/_C" link_4 "$wheel" -Wl,-rpath,"${wheel%/*}"
+    library "$SITE/torch/lib/libtorch_global_deps.so" 'int none;'
+    local start=('import ctypes' "def preload(): ctypes.CDLL('$wheel')"
+        "try: ctypes.CDLL(__path__[0] + '/lib/libtorch_global_deps.so')" 'except OSError: preload()')
+    put "$SITE/torch/__init__.py" "${start[@]}" 'import torch._C'
+    put train.py 'import torch'
+    LD_LIBRARY_PATH+=:$PWD/old GPUMUSTER_OPTIONS+=" --ignore app-without-gpu"
+    breaks train.py link_4
+    launch gpumuster --app train.py
+    verdict 1 library-version:fail:job
+    put "$SITE/torch/__init__.py" "${start[@]}" 'if open("/proc/self/maps"): preload()' 'import torch._C'
+    runs train.py
+    launch gpumuster --app train.py
+    verdict 0
+    put "$SITE/torch/__init__.py" "${start[@]}" 'import torch._C'
+    library "$SITE/torch/lib/libtorch_global_deps.so" 'int link_4(void); int start(void) { return link_4(); }' "$wheel" -Wl,-rpath,"${wheel%/*}"
+    runs train.py
+    launch gpumuster --app train.py
+    verdict 0
+}
+
 @test "JAX takes CUDA and NCCL from the wheels, and warns without them" {
     put "$SITE/jax/__init__.py" ''
     extension "$SITE/jaxlib/_jax" getpid
@@ -200,6 +226,19 @@ runtime() {
     launch gpumuster --app train.py
     verdict 0
     same "$(loaded libnccl.so.2)" "$SITE/nvidia/nccl/lib/libnccl.so.2"
+}
+
+@test "--fabric tests the framework's own NCCL" {
+    install_torch
+    mkdir -p "$SITE/nvidia/nccl/lib" && cp "$BUILD/tests/stage/nccl/libnccl.so.2" "$SITE/nvidia/nccl/lib/"
+    extension "$SITE/torch/_C" getpid -Wl,--no-as-needed,-rpath,'$ORIGIN/../nvidia/nccl/lib',--disable-new-dtags \
+        -L"$BUILD/tests/stage/nccl" -l:libnccl.so.2 -l:libcuda.so.1
+    put train.py 'import torch'
+    node any 2
+    LD_LIBRARY_PATH+=:$BUILD/tests/stage/nccl GPUMUSTER_OPTIONS="--save $REPORT --threshold nccl_buffer_mib=4"
+    hydra -n 2 gpumuster --app train.py --fabric --ignore app-without-gpu
+    verdict 0
+    same "$(fact '[.nodes[0].ranks[].nccl_library] | unique')" "[\"$SITE/nvidia/nccl/lib/libnccl.so.2\"]"
 }
 
 @test "each rank's own environment is inspected, and builds that differ are named" {

@@ -43,20 +43,16 @@ teardown() {
 }
 
 @test "conda's mpi4py is held against srun's protocol, as the real job is" {
-    need_conda_mpi mpich43
-    local python
-    python=$(conda_mpi mpich43)/bin/python
-    [ -x "$python" ] || skip "mpi4py is installed by ./bootstrap check"
-    export MPIR_CVAR_CH4_NETMOD=ofi
+    need_mpi4py
     echo 'from mpi4py import MPI; assert MPI.COMM_WORLD.size == 2' >train.py
-    slurm srun -n2 --mpi=pmi2 "$python" train.py
+    slurm srun -n2 --mpi=pmi2 "$MPI4PY" train.py
     same $status 0
-    slurm srun -n2 --gpus-per-task=1 --mpi=pmi2 gpumuster --passive --app "$python" --app train.py
+    slurm srun -n2 --gpus-per-task=1 --mpi=pmi2 gpumuster --passive --app "$MPI4PY" --app train.py
     verdict 0
-    same "$(fact '.nodes[0].mpis[0].version[:3]')" 4.3
-    slurm srun -n2 --mpi=pmix "$python" train.py
+    says "MPICH 4.3"
+    slurm srun -n2 --mpi=pmix "$MPI4PY" train.py
     ((status))
-    slurm srun -n2 --gpus-per-task=1 --mpi=pmix gpumuster --passive --app "$python" --app train.py
+    slurm srun -n2 --gpus-per-task=1 --mpi=pmix gpumuster --passive --app "$MPI4PY" --app train.py
     verdict 1 launcher-mismatch:fail:job
     says --mpi=pmi2
 }

@@ -10,15 +10,6 @@ topo() {
     gpumuster topo --xml machine.xml --format json --output "$REPORT" "${@:2}"
 }
 
-# Two packages of one core, each with GPUS GPUs, as this node's live topology.
-two_sockets() {
-    [ "$(taskset -c 0,1 nproc)" = 2 ] || skip "it needs CPUs 0 and 1"
-    "$SOURCE/tests/tools/topology" 2 1 "$1" >live.xml
-    unset HWLOC_SYNTHETIC
-    export HWLOC_XMLFILE=$PWD/live.xml HWLOC_THISSYSTEM=1
-    node any $(($1 * 2))
-}
-
 @test "the tree and the matrix use nvidia-smi's terms" {
     topo "2 8 4"
     same "$(fact '.gpus[0].connections | [.["0000:10:00.0", "0000:20:00.0", "0000:11:00.0", "0000:30:00.0", "0000:50:00.0"]]')" '["X","PIX","PIX","NODE","SYS"]'
