@@ -112,6 +112,10 @@ runtime() {
     says "libmesh.so.1 is taken from $PWD/old libs, which hides $SITE/mesh.libs/libmesh.so.1" "Take '$PWD/old libs' off LD_LIBRARY_PATH"
     launch gpumuster --app "$SITE/mesh/_core.abi3.so"
     reasons 1 library-version.symbol:fail:job
+    extension "$SITE/extra" refine "$SITE/mesh.libs/libmesh.so.1"
+    put both.py 'import mesh' 'try: import extra' 'except ImportError: pass'
+    launch gpumuster --app both.py
+    reasons 1 library-version.symbol:fail:job
     library "old libs/libmesh.so.1" 'int refine(void) { return 1; }'
     runs train.py
     launch gpumuster --app train.py --app "$SITE/mesh/_core.abi3.so"

@@ -41,7 +41,9 @@ sound_then_broken() {
 @test "--fabric loads PyTorch's own NCCL" {
     need_module torch
     put train.py 'import torch'
-    mpich -n 2 gpumuster --app train.py --fabric --ranks-per-gpu 2
+    # NCCL takes two ranks on one GPU only if they seem to be on two hosts.
+    NCCL_SOCKET_IFNAME=lo mpich -n 2 sh -c 'NCCL_HOSTID=host$PMI_RANK exec "$@"' - gpumuster --app train.py --fabric --ranks-per-gpu 2
+    same "$status $(fact '[.trials[] | select(.test == "allreduce") | .outcome] | unique')" '0 ["ok"]'
     same "$(fact '[.nodes[0].ranks[].nccl_library | values] | unique | .[]')" "$(loaded libnccl.so.2)"
     [[ $(loaded libnccl.so.2) == *-packages/* ]]
 }
@@ -56,7 +58,7 @@ two_ranks_are_seen() {
     "${@:2}" busy.py 0<>silence >job.log 2>&1 3>&- &
     # shellcheck disable=SC2034 # for teardown
     HOLDER=$!
-    timeout 60 sh -c 'until [ "$(wc -l <ready)" = 2 ]; do sleep 0.1; done; sleep 1.5'
+    timeout 30 sh -c 'until [ "$(wc -l <ready)" = 2 ]; do sleep 0.1; done; sleep 1.5' || { cat job.log && false; }
     launch gpumuster ps --save "$REPORT"
     printf '# %s\n' "${lines[@]}" >&3
     reasons 0 gpu-oversubscribed.undeclared:warn:job
