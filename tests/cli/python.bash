@@ -1,5 +1,5 @@
 # Makes Python environments, with compiled modules that the real interpreter can import.
-# shellcheck disable=SC2016,SC2154 # the loader expands $ORIGIN; bats sets status and output
+# shellcheck disable=SC2034 # SITE is for the tests
 
 # environment FOLDER [PYTHON]: makes a venv, activates it, and sets SITE to its folder of packages.
 environment() {

@@ -274,10 +274,11 @@ runtime() {
     launch gpumuster --app train.py
     verdict 1 app-missing:fail:job
     says "it imports $SITE/mesh/_core.abi3.so"
-    echo 'import time; time.sleep(20)' >"$SITE/slow.pth"
+    echo 'import os, time; print(os.getpid(), file=open("pid", "w"), flush=True); time.sleep(20)' >"$SITE/slow.pth"
     launch gpumuster --app train.py --timeout 2
     verdict 4 stalled:fail:unknown
-    [ -z "$(grep -lzs "^FAKE_NODES=$FAKE_NODES\$" /proc/[0-9]*/environ | sed 's/environ$/comm/' | xargs -r cat 2>/dev/null | grep python3)" ]
+    sleep 0.2
+    [ ! -e "/proc/$(<pid)/exe" ]
 }
 
 @test "a script from Windows, in Latin-1 or in a folder with odd characters is read" {

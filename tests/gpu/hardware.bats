@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # On a real, idle NVIDIA GPU, for the gpumuster on PATH: `make check-gpu`, or `bats tests/gpu` for
 # an installed copy. They change no setting of the GPU.
-# shellcheck disable=SC2016,SC2154 # the shell of each rank expands them; bats sets output
+# shellcheck disable=SC2016,SC2034,SC2154 # the shell of each rank expands them; teardown reads some; bats sets output
 load ../cli/common
 load gpu
 
