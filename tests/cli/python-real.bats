@@ -13,7 +13,7 @@ setup() {
     for name in torch torch21; do
         need_torchrun $name
         launch gpumuster --app "${TORCHRUN%/*}/python" --app train.py
-        reasons 0 app-without-gpu.build:warn:job
+        verdict 0 app-without-gpu:warn:job
         [[ $(loaded libtorch_cpu.so) == "${TORCHRUN%/bin/*}"/* ]]
     done
 }
