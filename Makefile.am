@@ -32,6 +32,7 @@ include lib/search/Makemodule.am
 include lib/net/Makemodule.am
 include lib/site/Makemodule.am
 include lib/gres/Makemodule.am
+include lib/python/Makemodule.am
 include lib/gpu/nvml/Makemodule.am
 include cmd/gpumuster/Makemodule.am
 include cmd/Makemodule.am

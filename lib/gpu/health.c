@@ -27,6 +27,11 @@ void health_identify(Node *node, bool with_links)
     ASK_EACH(identify, node, with_links);
 }
 
+void health_list_processes(Node *node, View *view)
+{
+    ASK_EACH(list_processes, node, view);
+}
+
 void health_observe(Gpu *gpu)
 {
     ASK_EACH(observe, gpu);

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "probe/processes.h"
 #include "probe/turn.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -18,33 +19,9 @@ const char *user_label(long long pid, const char *name)
     return format("%lld (%s)", pid, either(name, "not visible from here"));
 }
 
-/* MPS and DCGM are there for everyone, and a GPU-aware MPI may make a context for this job. */
-bool user_is_service(const char *name)
-{
-    return matches(name, "@(nvidia-cuda-mps*|nv-hostengine|gpumuster-mpi)");
-}
-
 bool user_is_check(const char *name)
 {
     return matches(name, "gpumuster-@(cuda|openc*)");
-}
-
-/* The Slurm job that a process belongs to, by its cgroup or else its environment; or UNKNOWN. */
-static long long job_of(long long pid)
-{
-    const char *mark = strstr(either(file_text(format("/proc/%lld/cgroup", pid)), ""), "/job_");
-    if (mark)
-        return strtoll(mark + strlen("/job_"), NULL, 10);
-    FILE *environment = fopen(format("/proc/%lld/environ", pid), "re");
-    long long job = UNKNOWN;
-    char *setting = NULL;
-    for (size_t room = 0; environment && getdelim(&setting, &room, '\0', environment) > 0;)
-        if (starts_with(setting, "SLURM_JOB_ID="))
-            job = parse_count(strchr(setting, '=') + 1);
-    free(setting);
-    if (environment)
-        fclose(environment);
-    return job;
 }
 
 /* Other jobs may share the GPU. A process that has left every job is known by its user. */
@@ -52,7 +29,7 @@ static Texts list_leftovers(Texts processes, const Settings *settings)
 {
     Texts leftovers = {0};
     EACH (process, processes) {
-        long long pid = strtoll(process, NULL, 10), job = job_of(pid);
+        long long pid = strtoll(process, NULL, 10), job = slurm_job_of(pid);
         struct stat folder;
         if (job == settings->ended_job ||
             (job < 0 && stat(format("/proc/%lld", pid), &folder) == 0 &&

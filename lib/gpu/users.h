@@ -7,8 +7,6 @@
 const char *user_name(long long pid);
 /* "PID (NAME)". */
 const char *user_label(long long pid, const char *name);
-/* One that is there for everyone, or for this job's MPI. */
-bool user_is_service(const char *name);
 /* The GPU worker of a gpumuster. */
 bool user_is_check(const char *name);
 

@@ -21,6 +21,8 @@ const char *slurm_switches(const char *node_name);
 /* The first of these variables that is set, as a count; else UNKNOWN. */
 int variable(const char *names);
 Daemon nearest_daemon(void);
+/* The same for another process. */
+Daemon daemon_above(long long child);
 /* NULL for a process that cannot be seen. */
 const char *name_of(long long pid, long long *parent);
 Texts children_of(long long pid);

@@ -2,6 +2,7 @@
 #include "report/html.h"
 
 #include "config.h"
+#include "report/processes.h"
 #include "util/hostlist.h"
 
 enum { MOST_FINDINGS = 200, MOST_EVIDENCE = 20, WHERE_WIDTH = 300 };
@@ -127,7 +128,10 @@ void report_html(FILE *out, const Verdict *verdict, Style style)
         fprintf(out, "<p>And %zu more findings, in the JSON report.</p>\n",
                 verdict->findings.count - MOST_FINDINGS);
     Marks marks = html_marks(verdict);
-    html_heat_map(out, verdict, &marks);
+    if (verdict->snapshot->options.ps)
+        html_processes(out, verdict);
+    else
+        html_heat_map(out, verdict, &marks);
     html_rails(out, verdict->snapshot);
     html_layouts(out, verdict, &marks);
     fputs("<h2>Not checked</h2><ul>", out);

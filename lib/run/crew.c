@@ -42,7 +42,8 @@ static bool start_backend(Crew *crew, Backend backend)
         return false;
     worker_dismiss(crew->gpu);
     crew->backend = backend;
-    crew->gpu = hire(crew, WORKER_GPU, NAME_OF(Backend, backend), new_task(crew, TASK_SURVEY));
+    Action first = crew->request->settings.ps ? TASK_CENSUS : TASK_SURVEY;
+    crew->gpu = hire(crew, WORKER_GPU, NAME_OF(Backend, backend), new_task(crew, first));
     return true;
 }
 
@@ -53,6 +54,9 @@ static bool try_opencl(Crew *crew)
     const View *view = own_view(crew);
     Backend chosen = crew->request->settings.backend;
     bool hidden = getenv("CUDA_VISIBLE_DEVICES") && view->device_files > 0 && !view->unsupported;
+    /* For ps, either worker asks every vendor's driver. */
+    if (crew->request->settings.ps && crew->gpu)
+        return false;
     return (!chosen || chosen == BACKEND_AUTO) && crew->backend != BACKEND_OPENCL &&
            !view->gpus.count && !view->answering.count && !view->lost.count && !hidden &&
            start_backend(crew, BACKEND_OPENCL);
@@ -283,11 +287,8 @@ Crew *crew_open(const Request *request, Comm *comm, Pool *pool)
     static const AgentCalls calls = {link_apps, stop_linking, take_on, follow, assign,
                                      cancel,    release,      is_busy, stop};
     Crew *crew = allocate(sizeof *crew);
-    *crew = (Crew){.agent = {&calls},
-                   .request = request,
-                   .comm = comm,
-                   .pool = pool,
-                   .leader = NOBODY};
+    *crew =
+        (Crew){.agent = {&calls}, .request = request, .comm = comm, .pool = pool, .leader = NOBODY};
     crew->fabric = (FabricHand){.comm = comm, .pool = pool, .settings = &request->settings};
     return crew;
 }

@@ -61,6 +61,13 @@ need_torchrun() {
     TORCHRUN=$(realpath "$SOURCE/.mpi/$1")/bin/torchrun
 }
 
+need_mpi4py() {
+    [ -x "$SOURCE/.mpi/mpi4py/bin/python" ] || skip "mpi4py is installed by ./bootstrap tools, where there is micromamba"
+    # shellcheck disable=SC2034 # for the test
+    MPI4PY=$(conda_mpi mpi4py)/bin/python
+    export MPIR_CVAR_CH4_NETMOD=ofi
+}
+
 conda_mpi() {
     realpath "$SOURCE/.mpi/$1"
 }
@@ -284,4 +291,19 @@ nhc() {
     mkdir -p nhc/scripts && cp "$NHC_SOURCE/scripts/common.nhc" "$SOURCE/contrib/gpumuster.nhc" nhc/scripts/
     printf '* || export PATH=%s\n* || check_gpumuster %s\n' "$PATH" "$*" >nhc/nhc.conf
     bash "$NHC_SOURCE/nhc" -l - -D "$PWD/nhc" NHC_RM=slurm OFFLINE_NODE="$PWD/offline" ONLINE_NODE=true
+}
+
+# library PATH SOURCE [FLAG...]
+library() {
+    mkdir -p "$(dirname "$1")"
+    cc -shared -fPIC -x c - -x none -Wl,-soname,"$(basename "$1")" -o "$1" "${@:3}" <<<"$2"
+}
+
+# Two packages of one core, each with GPUS GPUs, as this node's live topology.
+two_sockets() {
+    [ "$(taskset -c 0,1 nproc)" = 2 ] || skip "it needs CPUs 0 and 1"
+    "$SOURCE/tests/tools/topology" 2 1 "$1" >live.xml
+    unset HWLOC_SYNTHETIC
+    export HWLOC_XMLFILE=$PWD/live.xml HWLOC_THISSYSTEM=1
+    node any $(($1 * 2))
 }

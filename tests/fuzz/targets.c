@@ -19,6 +19,7 @@
 #include "probe/loader.h"
 #include "probe/visibility.h"
 #include "probe/xml_export.h"
+#include "python/source.h"
 #include "report/report.h"
 #include "site/site.h"
 #include "util/channel.h"
@@ -99,6 +100,13 @@ static void loader(const char *text, size_t length)
     App *app = NEW(App);
     app->path = "/solver";
     loader_parse(app, text);
+}
+
+static void python(const char *text, size_t length)
+{
+    (void)length;
+    source_scan(text, ROLE_SCRIPT);
+    source_scan(text, ROLE_INSTALLED);
 }
 
 static void fatbin(const char *text, size_t length)
@@ -239,7 +247,7 @@ bool fuzz_target(const char *name, const char *bytes, size_t length)
                    {"loader", loader},   {"fatbin", fatbin},     {"hostlist", hostlist},
                    {"hip", hip},         {"amdgpu", amdgpu},     {"xml", xml},
                    {"devices", devices}, {"store", fuzz_store},  {"torch", torch},
-                   {"site", site},       {"nccl", nccl},         {"gres", gres}};
+                   {"site", site},       {"nccl", nccl},         {"gres", gres}, {"python", python}};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         if (same(targets[i].name, name)) {
             targets[i].parse(text_slice(bytes, length), length);

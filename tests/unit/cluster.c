@@ -19,7 +19,7 @@ typedef struct {
     double asleep_until, wake;
     int leader, pending, generation;
     MessageQueue stored; /* for a rank that has not opened the store yet */
-} Process;
+} SimulatedRank;
 
 typedef enum { WAKE, ARRIVAL, SURVEY_ENDS, TASK_ENDS, MPI_STARTS, SWEEP_ENDS } EventKind;
 
@@ -27,7 +27,7 @@ typedef struct {
     double time;
     size_t serial;
     EventKind kind;
-    Process *process;
+    SimulatedRank *process;
     Message message;
     const Task *task;
     int generation;
@@ -37,7 +37,7 @@ typedef struct {
 static struct {
     const Scenario *scenario;
     Request request;
-    Process *processes;
+    SimulatedRank *processes;
     LIST(Event) heap;
     double time;
     size_t serial;
@@ -45,7 +45,8 @@ static struct {
     Ending ending;
 } world;
 
-#define PROCESS_OF(pointer, member) ((Process *)((char *)(pointer)-offsetof(Process, member)))
+#define PROCESS_OF(pointer, member) \
+    ((SimulatedRank *)((char *)(pointer)-offsetof(SimulatedRank, member)))
 
 /* No other check is about. */
 bool turn_take(const char *gpu)
@@ -103,7 +104,7 @@ static Event *next_event(void)
     return world.heap.at[world.heap.count];
 }
 
-static void record_stall(Process *process, WorkerRole worker, MpiStage stage)
+static void record_stall(SimulatedRank *process, WorkerRole worker, MpiStage stage)
 {
     Incident *incident = NEW(Incident);
     incident->kind = INCIDENT_STALLED;
@@ -114,7 +115,7 @@ static void record_stall(Process *process, WorkerRole worker, MpiStage stage)
 
 static void open_store(Comm *comm)
 {
-    Process *process = PROCESS_OF(comm, comm);
+    SimulatedRank *process = PROCESS_OF(comm, comm);
     comm->store_up = true;
     for (const Message *message; (message = queue_take(&process->stored));)
         plan(now(),
@@ -142,7 +143,7 @@ static void give_up(Comm *comm)
     comm->state = COMM_SETTLED;
 }
 
-static void finish_mpi_start(Process *process)
+static void finish_mpi_start(SimulatedRank *process)
 {
     Comm *comm = &process->comm;
     int per_node = world.scenario->per_node, first = comm->self / per_node * per_node;
@@ -176,7 +177,7 @@ static void send_message(Comm *comm, int to, MessageKind kind, const char *body)
                                       .by_store = by_store});
 }
 
-static void arrive(Process *process, const Event *event)
+static void arrive(SimulatedRank *process, const Event *event)
 {
     const Message *message = &event->message;
     if (event->by_store && !process->comm.store_up) {
@@ -202,7 +203,7 @@ static void note_stall(Comm *comm, const char *stage)
         record_stall(PROCESS_OF(comm, comm), WORKER_MPI, STAGE_ROUTING);
 }
 
-static bool is_answering(const Process *process)
+static bool is_answering(const SimulatedRank *process)
 {
     return !process->dead && (process->comm.mpi_up || process->comm.state == COMM_STARTING) &&
            process->asleep_until <= now();
@@ -210,13 +211,13 @@ static bool is_answering(const Process *process)
 
 static void run_trial(Comm *comm, const Task *task)
 {
-    const Process *peer =
+    const SimulatedRank *peer =
         &world.processes[task->members.at[task->position ? 0 : task->members.count - 1]->rank];
     plan(now() + (is_answering(peer) ? TASK_SECONDS : fmax(task->seconds, 0)),
          (Event){.kind = TASK_ENDS, .process = PROCESS_OF(comm, comm), .task = task});
 }
 
-static void report_gpu(Process *process, bool measured)
+static void report_gpu(SimulatedRank *process, bool measured)
 {
     OwnFacts *own = process->comm.own;
     Node *node = NEW(Node);
@@ -237,7 +238,7 @@ static void report_gpu(Process *process, bool measured)
     comm_send(&process->comm, process->leader, MESSAGE_FACTS, facts);
 }
 
-static void end_task(Process *process, const Event *event)
+static void end_task(SimulatedRank *process, const Event *event)
 {
     const Task *task = event->task;
     const Test *test = schedule_find(task->action);
@@ -270,7 +271,7 @@ static void do_nothing(Agent *agent)
 
 static void take_on(Agent *agent, Duties duties)
 {
-    Process *process = PROCESS_OF(agent, agent);
+    SimulatedRank *process = PROCESS_OF(agent, agent);
     if (!duties.gpus || process->surveying)
         return;
     process->surveying = true;
@@ -280,14 +281,14 @@ static void take_on(Agent *agent, Duties duties)
 
 static void follow(Agent *agent, int leader)
 {
-    Process *process = PROCESS_OF(agent, agent);
+    SimulatedRank *process = PROCESS_OF(agent, agent);
     comm_send(&process->comm, process->leader = leader, MESSAGE_FACTS,
               record_to_text(Node_type(), process->comm.own->node));
     if (process->surveyed || !process->surveying)
         comm_send(&process->comm, leader, MESSAGE_SURVEYED, "");
 }
 
-static void strike(Process *process)
+static void strike(SimulatedRank *process)
 {
     const Scenario *scenario = world.scenario;
     if (world.ending.struck || !scenario->mishap.kind ||
@@ -313,7 +314,7 @@ static void strike(Process *process)
 
 static void assign(Agent *agent, Task *task)
 {
-    Process *process = PROCESS_OF(agent, agent);
+    SimulatedRank *process = PROCESS_OF(agent, agent);
     if (task->action == world.scenario->mishap.action && !task->preparing)
         strike(process);
     process->pending++;
@@ -326,7 +327,7 @@ static void assign(Agent *agent, Task *task)
 
 static void cancel(Agent *agent)
 {
-    Process *process = PROCESS_OF(agent, agent);
+    SimulatedRank *process = PROCESS_OF(agent, agent);
     world.ending.replaced++;
     process->generation++;
     process->pending = 0;
@@ -340,13 +341,13 @@ static bool is_busy(const Agent *agent)
 
 static void stop(Agent *agent, bool overdue)
 {
-    Process *process = PROCESS_OF(agent, agent);
+    SimulatedRank *process = PROCESS_OF(agent, agent);
     if (overdue && process->pending)
         record_stall(process, WORKER_GPU, STAGE_NONE);
     process->hung = true;
 }
 
-static void make_process(Process *process, int rank)
+static void make_process(SimulatedRank *process, int rank)
 {
     static const Transport transport = {start,      give_up, send_message, expect,
                                         open_store, sweep,   note_stall,   run_trial};
@@ -356,9 +357,9 @@ static void make_process(Process *process, int rank)
     int node = rank / scenario->per_node;
     OwnFacts *own = allocate(sizeof *own);
     *own = (OwnFacts){NEW(Node), NEW(Rank), {.node = (uint64_t)node, .view = (uint64_t)rank + 1}};
-    *process = (Process){.place = {*NEW(Launcher), rank, rank % scenario->per_node, true},
-                         .agent = {&calls},
-                         .leader = NOBODY};
+    *process = (SimulatedRank){.place = {*NEW(Launcher), rank, rank % scenario->per_node, true},
+                               .agent = {&calls},
+                               .leader = NOBODY};
     process->place.facts.name = scenario->over_mpi ? LAUNCHER_SRUN : LAUNCHER_TORCHRUN;
     process->place.facts.size = scenario->ranks;
     process->place.facts.local_size = scenario->per_node;
@@ -379,7 +380,7 @@ static void make_process(Process *process, int rank)
     plan(0, (Event){.kind = WAKE, .process = process});
 }
 
-static void judge(Process *root)
+static void judge(SimulatedRank *root)
 {
     Ending *ending = &world.ending;
     ending->snapshot = root_conclude(root->protocol.root);
@@ -391,14 +392,14 @@ static void judge(Process *root)
 }
 
 /* Whether the process can still run after the mishap has had its chance. */
-static bool survives(Process *process)
+static bool survives(SimulatedRank *process)
 {
     if (!world.scenario->mishap.action && process->protocol.phase >= world.scenario->mishap.phase)
         strike(process);
     return !process->dead && process->asleep_until <= now();
 }
 
-static void advance(Process *process)
+static void advance(SimulatedRank *process)
 {
     if (!survives(process))
         return;
@@ -420,7 +421,7 @@ static void advance(Process *process)
 
 static void happen(const Event *event)
 {
-    Process *process = event->process;
+    SimulatedRank *process = event->process;
     if (process->dead || process->protocol.phase == PHASE_OVER)
         return;
     if (process->asleep_until > now()) {
@@ -446,9 +447,10 @@ static void happen(const Event *event)
 
 Ending cluster_run(const Scenario *scenario)
 {
-    world = (__typeof__(world)){.scenario = scenario,
-                                .request = {.settings = scenario->settings},
-                                .processes = allocate((size_t)scenario->ranks * sizeof(Process))};
+    world =
+        (__typeof__(world)){.scenario = scenario,
+                            .request = {.settings = scenario->settings},
+                            .processes = allocate((size_t)scenario->ranks * sizeof(SimulatedRank))};
     world.heap.at = allocate((size_t)scenario->ranks * 100 * sizeof(Event *));
     clock_replace(world_time);
     for (int rank = 0; rank < scenario->ranks; rank++)
@@ -458,8 +460,8 @@ Ending cluster_run(const Scenario *scenario)
         world.time = event->time;
         happen(event);
     }
-    for (const Process *process = world.processes; process < world.processes + scenario->ranks;
-         process++) {
+    for (const SimulatedRank *process = world.processes;
+         process < world.processes + scenario->ranks; process++) {
         world.ending.unended += !process->dead && process->protocol.phase != PHASE_OVER;
         world.ending.with_verdict += !process->dead && world.ending.snapshot &&
                                      process->protocol.verdict == world.ending.status;

@@ -65,6 +65,17 @@ static void describe(Gpu *gpu, const KfdDevice *device)
         gpu->memory_bytes = kfd_memory_bytes(device);
 }
 
+GpuList amdgpu_list(void)
+{
+    GpuList gpus = {0};
+    EACH (device, amdgpu_kfd()->usable) {
+        Gpu *gpu = NEW(Gpu);
+        describe(gpu, device);
+        APPEND(gpus, gpu);
+    }
+    return gpus;
+}
+
 static KfdDeviceList chosen_of(KfdDeviceList devices, Choice choice)
 {
     KfdDeviceList chosen = {0};

@@ -175,6 +175,19 @@ static void complete(View *view, GpuList *gpus)
     in_parallel((void *const *)boards.at, boards.count, read_slices);
 }
 
+static void list_processes(Node *node, View *view)
+{
+    (void)view;
+    GpuList gpus = amdgpu_list();
+    EACH (gpu, gpus) {
+        gpu->health.read = true;
+        gpu->health.celsius = read_celsius(gpu);
+        gpu->clock_mhz = read_sensor(gpu, "freq1_input", 1000000);
+        amdgpu_add_processes(node, gpu);
+        APPEND(node->gpus, gpu);
+    }
+}
+
 static void observe(Gpu *gpu)
 {
     if (!is_ours(gpu))
@@ -216,6 +229,7 @@ static void check_memory(Gpu *gpu)
 
 const HealthSource amdgpu_source = {.start = start,
                                     .complete = complete,
+                                    .list_processes = list_processes,
                                     .observe = observe,
                                     .read_use = read_use,
                                     .watch = watch,

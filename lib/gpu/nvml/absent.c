@@ -1,4 +1,10 @@
-/* For a build without nvml.h: nothing is recorded, so the health checks are listed as skipped. */
+/* For a build without nvml.h: the health checks are listed as skipped. */
 #include "gpu/nvml/source.h"
 
-const HealthSource nvml_source = {0};
+static void list_processes(Node *node, View *view)
+{
+    (void)node;
+    view->unsupported = "this gpumuster was built without NVML";
+}
+
+const HealthSource nvml_source = {.list_processes = list_processes};

@@ -163,6 +163,7 @@ static void check_memory(Gpu *gpu)
 const HealthSource nvml_source = {.start = start,
                                   .complete = complete,
                                   .identify = nvml_identify,
+                                  .list_processes = nvml_list_processes,
                                   .observe = observe,
                                   .read_use = read_use,
                                   .watch = watch,

@@ -4,8 +4,7 @@
 #include "gpu/nvml/library.h"
 #include "gpu/users.h"
 #include "model/policy.h"
-
-enum { MAX_PROCESSES = 256 };
+#include "probe/processes.h"
 
 typedef struct {
     Texts others; /* as "PID (NAME)" */
@@ -24,7 +23,7 @@ static void add_user(Users *users, unsigned pid)
         users->has_own = true;
     else if (!name)
         texts_add_once(&users->unseen, user_label(pid, NULL));
-    else if (user_is_service(name))
+    else if (is_gpu_service(name))
         return;
     else if (user_is_check(name))
         users->checks++;
@@ -32,20 +31,12 @@ static void add_user(Users *users, unsigned pid)
         texts_add_once(&users->others, user_label(pid, name));
 }
 
-/* Version 2 of these calls has the same record in every driver; version 3 changed it for a time. */
 static Users list_users(nvmlDevice_t device, Gpu *gpu, const char *call)
 {
-    typedef nvmlReturn_t (*ListProcesses)(nvmlDevice_t, unsigned *, nvmlProcessInfo_v2_t *);
-    nvmlProcessInfo_v2_t processes[MAX_PROCESSES];
-    unsigned count = MAX_PROCESSES;
+    ProcessInfos processes = nvml_processes(device, gpu, call);
     Users users = {0};
-    nvmlReturn_t result =
-        NVML_AS(gpu->id, CALL_ORDINARY, ListProcesses, call, device, &count, processes);
-    if (result == NVML_ERROR_INSUFFICIENT_SIZE)
-        APPEND(users.others, format("%zu processes", users.all = count));
-    else if (nvml_answered(gpu, call, result))
-        for (unsigned i = 0; i < count; i++)
-            add_user(&users, processes[i].pid);
+    for (unsigned i = 0; i < processes.count; i++)
+        add_user(&users, processes.at[i].pid);
     return users;
 }
 
