@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -11,6 +12,7 @@
 
 #include "commands.h"
 #include "model/snapshot.h"
+#include "probe/identity.h"
 #include "util/bounded.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -35,12 +37,29 @@ bool destination_is_stdout(const char *path)
     return !path || same(path, "-") || same(path, "/dev/stdout");
 }
 
+static char run_time[32];
+
+/* The UTC time of a report, without the signs that scp and Windows take amiss. */
+static void note_run_time(void)
+{
+    char *end = run_time;
+    for (const char *c = utc_now(); *c; c++)
+        if (*c != '-' && *c != ':')
+            *end++ = *c;
+}
+
 const char *destination_path(const char *path)
 {
-    const char *mark = strstr(path, "%h");
-    return mark ? format("%.*s%s%s", (int)(mark - path), path, join(split(host_name(), "/"), "_"),
-                         destination_path(mark + 2))
-                : path;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const char *mark = strchr(path, '%');
+    while (mark && mark[1] != 'h' && mark[1] != 't')
+        mark = strchr(mark + 1, '%');
+    if (!mark)
+        return path;
+    pthread_once(&once, note_run_time);
+    return format("%.*s%s%s", (int)(mark - path), path,
+                  mark[1] == 't' ? run_time : join(split(host_name(), "/"), "_"),
+                  destination_path(mark + 2));
 }
 
 static bool write_stream(FILE *out, Writer *writer, const void *subject)

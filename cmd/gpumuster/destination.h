@@ -13,7 +13,7 @@ typedef struct {
 } Delivery;
 
 bool destination_is_stdout(const char *path);
-/* With the host name in place of %h. */
+/* With the host name in place of %h, and one time for the whole run in place of %t. */
 const char *destination_path(const char *path);
 /* A regular file gets all or nothing. Says so on standard error if it fails. */
 bool destination_write(const char *path, Delivery delivery, Writer *writer, const void *subject);

@@ -36,6 +36,7 @@ static Reporter *reporter_for(const char *name)
     return same(name, "json")         ? report_json
            : same(name, "line")       ? report_line
            : same(name, "prometheus") ? report_prometheus
+           : same(name, "csv")        ? report_csv
            : same(name, "html")       ? report_html
                                       : report_text;
 }
@@ -51,7 +52,7 @@ int output_verdict(const Options *options, const Verdict *verdict, Delivery deli
                                             : 0};
     *saving = (Printing){report_json, lasting, 0};
     Delivery alone = {.patience = delivery.patience};
-    bool joinable = !matches(options->format, "@(prometheus|html)");
+    bool joinable = !matches(options->format, "@(prometheus|html|csv)");
     bool printed =
         destination_write(options->output, joinable ? delivery : alone, print_verdict, printing);
     /* What was measured is not lost with the file. */
@@ -91,9 +92,9 @@ static void *find_clash(void *argument)
     Survey *survey = argument;
     Options *options = &survey->options;
     if (options->command == COMMAND_REPORT) {
-        /* Such a file holds the report of a check. */
+        /* Such a file holds the report of a check, or belongs to a series of them. */
         if (options->default_save && !destination_is_stdout(options->save) &&
-            file_exists(destination_path(options->save)))
+            (contains(options->save, "%t") || file_exists(destination_path(options->save))))
             options->save = NULL;
         if (options->default_output && is_input(options, options->output))
             options->output = NULL;

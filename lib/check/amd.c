@@ -20,10 +20,10 @@ static void check_pages(Judge *judge, const Subject *subject)
                     health->pages_retired, most);
     else if (health->pages_retired > 0)
         observe_gpu(judge, MEMORY_REMAP_REPAIRED, subject, "%s",
-                    counted(health->pages_retired, "page"));
+                    counted(health->pages_retired, "retired page"));
     if (health->ecc_deferred > 0)
         observe_gpu(judge, ECC_ERRORS_DEFERRED, subject, "%s",
-                    counted(health->ecc_deferred, "error"));
+                    counted(health->ecc_deferred, "deferred ECC error"));
 }
 
 static double xgmi_links(const Subject *subject)

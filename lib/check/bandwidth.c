@@ -54,6 +54,7 @@ typedef enum { FLOOR_NONE, FLOOR_PEAK, FLOOR_LINK, FLOOR_ONE_WAY } Floor;
 
 typedef struct {
     const char *name;
+    ReadingId reading;
     bool memory, deep;
     Figure *figure;
     ThresholdId minimum, of_peers;
@@ -63,15 +64,15 @@ typedef struct {
 
 /* clang-format off */
 static const Test tests[] = {
-    {"memory read", true, false, read_rate, THRESHOLD_MIN_READ_GBPS, THRESHOLD_MEMORY_OF_PEERS, FLOOR_PEAK, THRESHOLD_READ_OF_PEAK},
-    {"memory copy", true, false, copy_rate, THRESHOLD_MIN_COPY_GBPS, THRESHOLD_MEMORY_OF_PEERS, FLOOR_PEAK, THRESHOLD_COPY_OF_PEAK},
-    {"memory test", true, true, sweep_rate, THRESHOLD_MIN_MEMORY_GBPS, THRESHOLD_MEMORY_TEST_OF_PEERS, FLOOR_PEAK, THRESHOLD_COPY_OF_PEAK},
-    {"host to device", false, false, h2d_share, THRESHOLD_MIN_H2D_GBPS, THRESHOLD_TRANSFER_OF_PEERS, FLOOR_LINK, THRESHOLD_TRANSFER_OF_LINK},
-    {"device to host", false, false, d2h_share, THRESHOLD_MIN_D2H_GBPS, THRESHOLD_TRANSFER_OF_PEERS, FLOOR_LINK, THRESHOLD_TRANSFER_OF_LINK},
-    {"host to device", false, false, h2d_rate, THRESHOLD_MIN_H2D_GBPS, THRESHOLD_TRANSFER_OF_PEERS},
-    {"device to host", false, false, d2h_rate, THRESHOLD_MIN_D2H_GBPS, THRESHOLD_TRANSFER_OF_PEERS},
-    {"both directions", false, true, duplex_share, THRESHOLD_MIN_DUPLEX_GBPS, THRESHOLD_DUPLEX_SHARE, FLOOR_ONE_WAY, THRESHOLD_DUPLEX_SHARE},
-    {"both directions", false, true, duplex_rate, THRESHOLD_MIN_DUPLEX_GBPS, THRESHOLD_DUPLEX_SHARE, FLOOR_ONE_WAY, THRESHOLD_DUPLEX_SHARE},
+    {"memory read", READING_READ, true, false, read_rate, THRESHOLD_MIN_READ_GBPS, THRESHOLD_MEMORY_OF_PEERS, FLOOR_PEAK, THRESHOLD_READ_OF_PEAK},
+    {"memory copy", READING_COPY, true, false, copy_rate, THRESHOLD_MIN_COPY_GBPS, THRESHOLD_MEMORY_OF_PEERS, FLOOR_PEAK, THRESHOLD_COPY_OF_PEAK},
+    {"memory test", READING_MEMORY_TEST, true, true, sweep_rate, THRESHOLD_MIN_MEMORY_GBPS, THRESHOLD_MEMORY_TEST_OF_PEERS, FLOOR_PEAK, THRESHOLD_COPY_OF_PEAK},
+    {"host to device", READING_H2D, false, false, h2d_share, THRESHOLD_MIN_H2D_GBPS, THRESHOLD_TRANSFER_OF_PEERS, FLOOR_LINK, THRESHOLD_TRANSFER_OF_LINK},
+    {"device to host", READING_D2H, false, false, d2h_share, THRESHOLD_MIN_D2H_GBPS, THRESHOLD_TRANSFER_OF_PEERS, FLOOR_LINK, THRESHOLD_TRANSFER_OF_LINK},
+    {"host to device", READING_H2D, false, false, h2d_rate, THRESHOLD_MIN_H2D_GBPS, THRESHOLD_TRANSFER_OF_PEERS},
+    {"device to host", READING_D2H, false, false, d2h_rate, THRESHOLD_MIN_D2H_GBPS, THRESHOLD_TRANSFER_OF_PEERS},
+    {"both directions", READING_DUPLEX, false, true, duplex_share, THRESHOLD_MIN_DUPLEX_GBPS, THRESHOLD_DUPLEX_SHARE, FLOOR_ONE_WAY, THRESHOLD_DUPLEX_SHARE},
+    {"both directions", READING_DUPLEX, false, true, duplex_rate, THRESHOLD_MIN_DUPLEX_GBPS, THRESHOLD_DUPLEX_SHARE, FLOOR_ONE_WAY, THRESHOLD_DUPLEX_SHARE},
 };
 /* clang-format on */
 
@@ -90,12 +91,14 @@ static const char *shortfall(const Subject *subject, const Test *test, bool *sta
     if (test->figure(subject) < 0)
         return NULL;
     const Settings *options = subject->options;
-    double scale = test->memory ? 1 : scale_of(subject->gpu);
+    double scale = test->memory ? 1 : scale_of(subject->gpu), least = 0;
     Expected missed =
         shortfall_of(subject, (Measure){{test->figure, stated_rate(options, test->minimum) / scale},
                                         policy_threshold(options, test->of_peers),
                                         floor_of(subject->gpu, test) / scale,
-                                        policy_threshold(options, test->of_floor)});
+                                        policy_threshold(options, test->of_floor),
+ &least});
+    subject->limits->least[test->reading] = least * scale;
     if (!missed.source)
         return NULL;
     *stated |= missed.source == FROM_STATEMENT;

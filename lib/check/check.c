@@ -111,5 +111,7 @@ Verdict check_snapshot(Snapshot *snapshot)
     coverage_tally(judge, &verdict);
     EACH (node, snapshot->nodes)
         verdict.rank_count += node->ranks.count;
+    EACH (subject, judge->subjects)
+        APPEND(verdict.limits, subject->limits);
     return verdict;
 }

@@ -97,7 +97,7 @@ static bool was_counted(const Node *node)
 
 static void describe_count(Observation *seen, const Node *node)
 {
-    add_evidence(seen, node, "%zu visible%s", node->gpus.count,
+    add_evidence(seen, node, "%s visible%s", counted((long long)node->gpus.count, "GPU"),
                  node->bus_read ? format(", %zu on the PCI bus", node->bus.count) : "");
     seen->check = CHECK_NUMBER;
 }

@@ -31,10 +31,11 @@ static void check_rates(Judge *judge, const Subject *subject)
         const char *name;
         Figure *figure;
         ThresholdId minimum;
-    } rates[] = {{"fp32", fp32_rate, THRESHOLD_MIN_FP32_TFLOPS},
-                 {"fp64", fp64_rate, THRESHOLD_MIN_FP64_TFLOPS},
-                 {"bf16", bf16_rate, THRESHOLD_MIN_BF16_TFLOPS},
-                 {"at the end of the burn", burn_rate, THRESHOLD_MIN_BURN_TFLOPS}};
+        ReadingId reading;
+    } rates[] = {{"fp32", fp32_rate, THRESHOLD_MIN_FP32_TFLOPS, READING_FP32},
+                 {"fp64", fp64_rate, THRESHOLD_MIN_FP64_TFLOPS, READING_FP64},
+                 {"bf16", bf16_rate, THRESHOLD_MIN_BF16_TFLOPS, READING_BF16},
+                 {"at the end of the burn", burn_rate, THRESHOLD_MIN_BURN_TFLOPS, READING_BURN}};
     Texts slow = {0}, far_below = {0};
     CheckId check = CHECK_BURN;
     ReasonId reason = COMPUTE_SLOW_PRODUCT;
@@ -47,7 +48,8 @@ static void check_rates(Judge *judge, const Subject *subject)
             subject, (Measure){{figure, stated_rate(subject->options, rates[i].minimum)},
                                THRESHOLD_OF(subject->options, PRODUCT_OF_PEERS),
                                least_tflops(subject, figure),
-                               1});
+                               1,
+&subject->limits->least[rates[i].reading]});
         if (missed.source == FROM_OWN_LIMIT)
             APPEND(far_below, format("%s %.3g TFLOP/s against at least %.3g", rates[i].name, own,
                                      missed.value));

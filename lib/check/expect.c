@@ -49,10 +49,14 @@ Expected shortfall_of(const Subject *subject, Measure measure)
     if (own < 0)
         return (Expected){FROM_NOWHERE};
     Expected expected = expect(subject, measure.question);
-    if (own < (expected.source == FROM_STATEMENT ? 1 : measure.share) * expected.value)
-        return expected;
     bool settled = expected.source == FROM_STATEMENT || expected.source == FROM_BASELINE;
-    if (!settled && own < measure.limit_share * measure.limit)
+    double by_others = (expected.source == FROM_STATEMENT ? 1 : measure.share) * expected.value,
+           by_itself = settled ? 0 : measure.limit_share * measure.limit;
+    if (measure.least)
+        *measure.least = by_others > by_itself ? by_others : by_itself;
+    if (own < by_others)
+        return expected;
+    if (own < by_itself)
         return (Expected){FROM_OWN_LIMIT, measure.limit};
     return (Expected){FROM_NOWHERE};
 }

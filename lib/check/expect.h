@@ -44,6 +44,7 @@ typedef struct {
     double share; /* of the baseline's or the peers' figure; a statement holds in full */
     double limit; /* the GPU's own, if above 0. It also counts where peers are all bad alike. */
     double limit_share;
+    double *least; /* if not NULL, gets the lowest figure that would have passed */
 } Measure;
 /* The expectation that the figure misses; its source is FROM_NOWHERE if it misses none. */
 Expected shortfall_of(const Subject *subject, Measure measure);

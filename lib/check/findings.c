@@ -40,7 +40,15 @@ static Draft *draft_for(const Judge *judge, Groups *drafts, const Observation *s
     return group->data;
 }
 
-static void add_lines(Draft *draft, const Observation *seen)
+static Sighting *add_sighting(Finding *finding, const Observation *seen, const Gpu *gpu)
+{
+    Sighting *sighting = allocate(sizeof *sighting);
+    *sighting = (Sighting){finding, seen->host, seen->node, gpu, finding->severity};
+    APPEND(finding->sightings, sighting);
+    return sighting;
+}
+
+static void add_lines(Draft *draft, const Observation *seen, Sighting *sighting)
 {
     EACH (line, seen->evidence) {
         bool with_ticket = line->ticket && draft->finding.blame == BLAME_NODE;
@@ -48,10 +56,12 @@ static void add_lines(Draft *draft, const Observation *seen)
             &draft->lines, with_ticket ? format("%s (%s)", line->text, line->ticket) : line->text);
         if (line->host)
             APPEND(hosts->items, (void *)line->host);
+        bool elsewhere = line->host && !same(line->host, sighting->host);
+        APPEND(sighting->facts, elsewhere ? format("%s: %s", line->host, hosts->key) : hosts->key);
     }
 }
 
-static void add_observation(Draft *draft, const Observation *seen)
+static void add_observation(Draft *draft, Observation *seen)
 {
     Finding *finding = &draft->finding;
     if (seen->host)
@@ -61,9 +71,31 @@ static void add_observation(Draft *draft, const Observation *seen)
     if (seen->gpu &&
         (!finding->gpus.count || finding->gpus.at[finding->gpus.count - 1] != seen->gpu))
         APPEND(finding->gpus, seen->gpu);
-    EACH (gpu, seen->involved)
+    seen->sighting = add_sighting(finding, seen, seen->gpu);
+    EACH (gpu, seen->involved) {
         APPEND(finding->gpus, gpu);
-    add_lines(draft, seen);
+        add_sighting(finding, seen, gpu)->absorbed = true;
+    }
+    add_lines(draft, seen, seen->sighting);
+}
+
+/* A GPU whose own finding is explained by another has not passed for that. */
+static void add_consequence(const Judge *judge, Groups *drafts, const Observation *seen)
+{
+    const Observation *root = seen;
+    bool quoted = true;
+    for (; root->cause; root = root->cause)
+        quoted &= root->quoted;
+    if (!root->sighting)
+        return;
+    Draft *draft = draft_for(judge, drafts, root);
+    if (quoted)
+        add_lines(draft, seen, root->sighting);
+    if (!seen->gpu)
+        return;
+    Sighting *sighting = add_sighting(&draft->finding, seen, seen->gpu);
+    sighting->absorbed = true;
+    sighting->severity = grade_severity(seen->grade);
 }
 
 static Finding *finish(Draft *draft)
@@ -134,13 +166,9 @@ void findings_gather(const Judge *judge, Verdict *verdict)
     EACH (seen, judge->observations)
         if (!seen->ignored && !seen->cause)
             add_observation(draft_for(judge, &drafts, seen), seen);
-    EACH (seen, judge->observations) {
-        const Observation *root = seen;
-        while (root->cause && root->quoted)
-            root = root->cause;
-        if (!seen->ignored && root != seen && !root->cause)
-            add_lines(draft_for(judge, &drafts, root), seen);
-    }
+    EACH (seen, judge->observations)
+        if (!seen->ignored && seen->cause)
+            add_consequence(judge, &drafts, seen);
     EACH (group, drafts)
         APPEND(verdict->findings, finish(group->data));
     SORT(verdict->findings, compare_findings);

@@ -19,6 +19,7 @@ typedef struct {
     Group *model;     /* identical GPUs */
     Group *position;  /* those of them at the same PCI address, on any node */
     Group *namesakes; /* the GPUs of this node that have its name */
+    Limits *limits;   /* the rules note here what they held it to */
 } Subject;
 
 typedef struct {
@@ -44,6 +45,7 @@ typedef struct Observation {
     bool ignored, unfinished, waived;
     struct Observation *cause;
     bool quoted; /* its evidence goes to its cause */
+    Sighting *sighting;
 } Observation;
 typedef LIST(Observation) ObservationList;
 

@@ -212,11 +212,11 @@ static void check_errors(Judge *judge, const Subject *subject, const BusGpu *on_
     const Burn *burn = &gpu->deep.burn;
     double most = THRESHOLD_OF(subject->options, BURN_REPLAYS);
     if ((double)burn->pcie_replays > most)
-        observe_gpu(judge, PCIE_DEGRADED_REPLAYS, subject, "%lld replays in %.0f s",
+        observe_gpu(judge, PCIE_DEGRADED_REPLAYS, subject, "%lld PCIe replays in %.0f s",
                     burn->pcie_replays, burn->seconds)
             ->check = CHECK_BURN;
     else if (burn->pcie_replays < 0 && (double)gpu->health.new_pcie_replays > most)
-        observe_gpu(judge, PCIE_DEGRADED_REPLAYS, subject, "%lld replays during the run",
+        observe_gpu(judge, PCIE_DEGRADED_REPLAYS, subject, "%lld PCIe replays during the run",
                     gpu->health.new_pcie_replays);
     ReasonId reason;
     const char *trouble = on_bus ? aer_trouble(&on_bus->aer, subject->options, &reason) : NULL;

@@ -223,7 +223,7 @@ static void check_node(Judge *judge, const Node *node)
     Texts idle = partial ? (Texts){0} : idle_gpus(&spread);
     if (spread.most_sharing > 1) {
         report_sharing(judge, &spread, idle, partial ? 0 : unseen_gpus(judge, &spread));
-    } else if (idle.count) {
+    } else if (idle.count && node_has_job(node)) {
         bool lone = node->ranks.count == 1;
         Observation *finding = observe(judge, lone ? GPU_IDLE_LONE_RANK : GPU_IDLE_RANKS, node);
         add_evidence(finding, node, "idle: %s", join(idle, ", "));

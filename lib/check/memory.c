@@ -6,15 +6,15 @@ static void check_errors(Judge *judge, const Subject *subject)
     const Health *health = &subject->gpu->health;
     if (health->ecc_uncorrected > 0 && subject->gpu->error_blocks.count)
         observe_gpu(judge, ECC_ERRORS_IN_BLOCK, subject, "%s (%s)",
-                    counted(health->ecc_uncorrected, "error"),
+                    counted(health->ecc_uncorrected, "uncorrected ECC error"),
                     join(subject->gpu->error_blocks, ", "));
     else if (health->ecc_uncorrected > 0)
         observe_gpu(judge, ECC_ERRORS_UNCORRECTED, subject, "%s",
-                    counted(health->ecc_uncorrected, "error"));
+                    counted(health->ecc_uncorrected, "uncorrected ECC error"));
     if (health->sram_worn)
         observe_gpu(judge, ECC_ERRORS_SRAM, subject, "the SRAM error threshold is exceeded");
     if (health->inforom_corrupt)
-        observe_gpu(judge, INFOROM_CORRUPT_CHECKSUM, subject, "the driver calls it corrupt");
+        observe_gpu(judge, INFOROM_CORRUPT_CHECKSUM, subject, "the driver calls its InfoROM corrupt");
 }
 
 static void check_repairs(Judge *judge, const Subject *subject)
@@ -37,7 +37,7 @@ static void check_repairs(Judge *judge, const Subject *subject)
                     health->rows_uncorrectable, rows);
     else if (health->rows_remapped > 0)
         observe_gpu(judge, MEMORY_REMAP_REPAIRED, subject, "%s",
-                    counted(health->rows_remapped, "row"));
+                    counted(health->rows_remapped, "remapped row"));
     if (subject->gpu->vendor == VENDOR_AMD) /* its pages are smaller: see amd.c */
         return;
     if (health->pages_retired > 0 && (double)health->pages_retired >= pages)
@@ -45,7 +45,7 @@ static void check_repairs(Judge *judge, const Subject *subject)
                     health->pages_retired, pages);
     else if (health->pages_retired > 0)
         observe_gpu(judge, MEMORY_REMAP_REPAIRED, subject, "%s",
-                    counted(health->pages_retired, "page"));
+                    counted(health->pages_retired, "retired page"));
 }
 
 static double ecc_mode(const Subject *subject)
@@ -59,13 +59,13 @@ static void check_ecc_mode(Judge *judge, const Subject *subject)
     const char *stated = subject->stated->ecc, *own = health->ecc_mode ? "on" : "off";
     if (stated) {
         if (health->ecc_mode >= 0 && !same(own, stated))
-            observe_gpu(judge, ECC_MODE_STATED, subject, "%s, against %s as stated", own, stated);
+            observe_gpu(judge, ECC_MODE_STATED, subject, "ECC is %s, against %s as stated", own, stated);
         return;
     }
     Expected missed = shortfall_of(
         subject, (Measure){{ecc_mode, UNKNOWN}, 1, (double)health->default_ecc_mode, 1});
     if (missed.source)
-        observe_gpu(judge, ECC_MODE_OFF, subject, "it is off; %s it is on", source_text(missed));
+        observe_gpu(judge, ECC_MODE_OFF, subject, "ECC is off; %s it is on", source_text(missed));
 }
 
 static double gib(long long bytes)
@@ -105,7 +105,7 @@ static void check_bar1(Judge *judge, const Subject *subject)
     const Gpu *gpu = subject->gpu;
     Expected missed = shortfall_of(subject, (Measure){{bar1_gib, UNKNOWN}, 0.75});
     if (missed.source)
-        observe_gpu(judge, BAR1_LOW_SMALL, subject, "%g GiB against %g %s", bar1_gib(subject),
+        observe_gpu(judge, BAR1_LOW_SMALL, subject, "a BAR1 of %g GiB against %g %s", bar1_gib(subject),
                     missed.value, source_text(missed));
     if (bar1_gib(subject) > 0 && !gpu->busy && !gpu->contested && !gpu->mps &&
         gib(gpu->health.bar1_used_bytes) >

@@ -68,8 +68,8 @@ static void check_count(Judge *judge, const Subject *subject)
     Expected missed = shortfall_of(
         subject, (Measure){{links_up, stated, PEERS_SLOT}, 1, links_to_switches(subject), 1});
     if (missed.source)
-        observe_gpu(judge, reason_for(subject, missed), subject, "%.0f against %.0f %s",
-                    links_up(subject), missed.value,
+        observe_gpu(judge, reason_for(subject, missed), subject, "%s up against %.0f %s",
+                    counted((long long)links_up(subject), "NVLink"), missed.value,
                     missed.source == FROM_OWN_LIMIT ? "that it has" : source_text(missed));
 }
 
@@ -79,11 +79,11 @@ static void check_errors(Judge *judge, const Subject *subject)
     CheckId retest = subject->options->deep ? CHECK_MEMORY : CHECK_HEALTH;
     if (health->new_nvlink_recoveries > 0)
         observe_gpu(judge, NVLINK_ERRORS_RETRAINED, subject, "%s during the run",
-                    counted(health->new_nvlink_recoveries, "retraining"))
+                    counted(health->new_nvlink_recoveries, "NVLink retraining"))
             ->retest = retest;
     else if ((double)health->new_nvlink_errors > THRESHOLD_OF(subject->options, NVLINK_ERRORS))
         observe_gpu(judge, NVLINK_ERRORS_RISING, subject, "%s during the run, of %lld in all",
-                    counted(health->new_nvlink_errors, "error"), health->nvlink_errors)
+                    counted(health->new_nvlink_errors, "NVLink error"), health->nvlink_errors)
             ->retest = retest;
     else if (health->nvlink_errors > 0 || health->nvlink_recoveries > 0)
         observe_gpu(
@@ -97,12 +97,12 @@ static void check_membership(Judge *judge, const Subject *subject)
     const Health *health = &subject->gpu->health;
     FabricMembership fabric = condition_of(subject->gpu).fabric;
     if (fabric == FABRIC_JOINING)
-        observe_gpu(judge, FABRIC_DOWN_JOINING, subject, "registration is in progress");
+        observe_gpu(judge, FABRIC_DOWN_JOINING, subject, "fabric registration is in progress");
     else if (fabric == FABRIC_REFUSED)
-        observe_gpu(judge, FABRIC_DOWN_FAILED, subject, "registration failed with NVML status %lld",
+        observe_gpu(judge, FABRIC_DOWN_FAILED, subject, "fabric registration failed with NVML status %lld",
                     health->fabric_status);
     else if (fabric == FABRIC_NOT_STARTED)
-        observe_gpu(judge, FABRIC_DOWN_FAILED, subject, "registration has not started");
+        observe_gpu(judge, FABRIC_DOWN_FAILED, subject, "fabric registration has not started");
     else if (fabric == FABRIC_DEGRADED)
         observe_gpu(judge, FABRIC_DOWN_DEGRADED, subject, "%s",
                     join(condition_fabric_faults(health), "; "));

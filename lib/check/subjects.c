@@ -131,6 +131,8 @@ void collect_subjects(Judge *judge)
         EACH (gpu, node->gpus) {
             Subject *subject = memcpy(allocate(sizeof shared), &shared, sizeof shared);
             subject->gpu = gpu;
+            subject->limits = allocate(sizeof(Limits));
+            subject->limits->gpu = gpu;
             subject->baseline = counterpart(subject->baseline_node, gpu);
             add_own_sections(judge, subject);
             join_groups(&peerage, subject);

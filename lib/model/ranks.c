@@ -13,6 +13,11 @@ void ranks_sort(Node *node)
     SORT(node->ranks, compare_ranks);
 }
 
+bool node_has_job(const Node *node)
+{
+    return node->launcher.name || node->ranks.count > 1;
+}
+
 bool rank_uses_gpus(const Rank *rank)
 {
     return !same(rank->gpus_per_rank, "0");

@@ -5,6 +5,8 @@
 #include "util/ranges.h"
 
 void ranks_sort(Node *node);
+/* False for a check of the node alone, whose one process stands for no rank. */
+bool node_has_job(const Node *node);
 bool rank_uses_gpus(const Rank *rank);
 /* The ids of the GPUs that it sees, in the application's order. */
 Texts rank_visible_gpus(const Node *node, const Rank *rank);

@@ -2,10 +2,29 @@
 #pragma once
 
 #include "model/policy.h"
+#include "model/readings.h"
 #include "util/groups.h"
 #include "util/ranges.h"
 
+/* A finding's part on one host, or on one GPU. */
 typedef struct {
+    const struct Finding *finding;
+    const char *host; /* NULL for the job as a whole */
+    const Node *node; /* NULL too for a host that is in no report */
+    const Gpu *gpu;
+    Severity severity;
+    bool absorbed; /* only a consequence of the finding, which may lie elsewhere */
+    Texts facts;
+} Sighting;
+typedef LIST(Sighting) SightingList;
+
+/* The least rates that a GPU was held to; 0 where none was. */
+typedef struct {
+    const Gpu *gpu;
+    double least[RATE_COUNT];
+} Limits;
+
+typedef struct Finding {
     const FindingKind *kind;
     const Reason *reason;
     Severity severity;
@@ -17,6 +36,7 @@ typedef struct {
     Numbers ranks;
     Texts evidence; /* "HOSTS: what was seen" */
     LIST(const Gpu) gpus;
+    SightingList sightings;
 } Finding;
 
 /* What became of one check on one node, GPU or rank. Of two, the later in this list counts. */
@@ -54,6 +74,7 @@ typedef struct {
     Snapshot *snapshot;
     LIST(Finding) findings; /* the gravest first */
     LIST(Skip) skipped;
+    LIST(Limits) limits;
     size_t outcomes[CHECK_COUNT][OUTCOME_COUNT]; /* how many nodes, GPUs or ranks have each */
     int status, passed;
     bool unfinished;    /* there are failures, and all say only that the check did not finish */

@@ -1,4 +1,4 @@
-/* One self-contained page: no script, and nothing fetched. */
+/* One self-contained page: the verdict and the map first, and then all that a record needs. */
 #include "report/html.h"
 
 #include "config.h"
@@ -8,25 +8,24 @@ enum { MOST_FINDINGS = 200, MOST_EVIDENCE = 20, WHERE_WIDTH = 300 };
 
 /* clang-format off */
 static const char STYLE[] =
-    "body{font:15px/1.45 system-ui,sans-serif;color:#1c2430;background:#fff}"
-    "body{max-width:1100px;margin:0 auto;padding:24px}"
-    "h1{margin:0;font-size:26px}h2{margin:30px 0 8px;font-size:18px}"
-    "h3{margin:18px 0 4px;font-size:15px}p{margin:4px 0}small{color:#566173}"
-    "ul{margin:4px 0;padding-left:20px}li,code{font:13px/1.5 ui-monospace,monospace}"
-    ".fail{--c:#d0172b}.warn{--c:#e08a00}.pass{--c:#1d8348}h1,article b{color:var(--c,#566173)}"
-    "header,article{border-left:6px solid var(--c,#8793a3);background:#f5f7fa}"
-    "header,article{padding:10px 16px;margin:10px 0;overflow-wrap:anywhere}"
     /* The heat map; --s is the size of a cell, and only large cells have gaps. */
-    ".map{display:flex;flex-wrap:wrap;gap:3px;align-items:center}"
+    ".map{margin:8px 0 16px;display:flex;flex-wrap:wrap;gap:min(3px,var(--s) / 2);align-items:center}"
+    ".map.named p{min-width:calc(var(--w) * (var(--s) + 2px) + 88px)}.map span{min-width:72px}"
     ".map p{display:flex;gap:calc(var(--s) - 16px);margin:0;align-items:center}"
     ".map i{width:var(--s);height:var(--s);background:#d5dae1}"
     ".map span{font-size:12px;margin:0 4px 0 8px}"
     ".map .a{background:#b5dcc3}.map .b{background:#8fc2d8}.map .c{background:#6d8fcb}"
-    ".map .warn,.map .fail{background:var(--c);box-shadow:0 0 0 3px var(--c);position:relative}"
-    ".map p.warn,.map p.fail{background:none}"
-    /* The peer matrix. */
-    "table{border-collapse:collapse;font-size:13px}td.fail{background:#f9d3d7}"
-    "td,th{border:1px solid #d5dae1;padding:2px 8px;text-align:right}"
+    ".map i.warn,.map i.fail{background:var(--c);box-shadow:0 0 0 2px var(--c);position:relative}"
+    ".map p.whole{outline:2px solid var(--c);position:relative}"
+    ".map .node-fail{background:#f2a7af}.map i.warn,.map i.fail{z-index:1}"
+    ".map p.fail span,.map p.missing span{color:#d0172b;font-weight:700}"
+    ".map .gone{background:repeating-linear-gradient(135deg,#d0172b 0 2px,#fff 2px 4px)}"
+    ".map .gone{width:calc(var(--w) * var(--s));box-shadow:0 0 0 1px #d0172b}"
+    /* The table of GPUs, and the record. */
+    ".list .low{color:#d0172b;font-weight:700}"
+    ".record{width:100%}.record td,.record th{text-align:left;vertical-align:top}"
+    ".record td{overflow-wrap:anywhere}.record p,.record ul{margin:0}.record th{white-space:nowrap}"
+    ".sign td{height:40px;width:28%}"
     /* Nodes against rails. */
     ".rails .pass{background:#b5dcc3}.rails .warn{background:#fbdcaa}.rails .none{background:#eef0f3}"
     ".rails .own{outline:3px solid var(--c);outline-offset:-3px;font-weight:700}"
@@ -34,57 +33,9 @@ static const char STYLE[] =
     "svg{max-width:100%;height:auto;font:11px system-ui,sans-serif}svg text{text-anchor:middle}"
     "svg rect{fill:#fff;stroke:#8793a3}svg path{fill:none;stroke:#8793a3;stroke-width:2}"
     "svg .numa{fill:#f5f7fa}svg .gpu{fill:#dff0e5}svg .nic{fill:#e2ecf7}svg .nv{stroke:#1d8348}"
-    "svg .fail,svg .warn{stroke:var(--c);stroke-width:4}";
+    "svg .fail,svg .warn{stroke:var(--c);stroke-width:4}"
+    "svg rect.fail,svg .node-fail{fill:#f9d3d7}svg rect.warn{fill:#fdeed3}svg .excluded{fill:#fff}";
 /* clang-format on */
-
-const char *html_text(const char *text)
-{
-    text = printable(either(text, ""));
-    if (!strpbrk(text, "<>&\"'"))
-        return text;
-    Builder escaped;
-    builder_open(&escaped);
-    for (; *text; text++)
-        fprintf(escaped.stream, strchr("<>&\"'", *text) ? "&#%d;" : "%c", *text);
-    return builder_close(&escaped);
-}
-
-static const char *gpu_key(const Gpu *gpu, char key[static 32])
-{
-    snprintf(key, 32, "%p", (const void *)gpu);
-    return key;
-}
-
-Marks html_marks(const Verdict *verdict)
-{
-    Marks marks = {0};
-    char key[32];
-    EACH (finding, verdict->findings) {
-        if (finding->severity == SEVERITY_NOTE)
-            continue;
-        EACH (gpu, finding->gpus)
-            groups_add(&marks.gpus, text_copy(gpu_key(gpu, key)), finding);
-        /* What is wrong with the job is wrong everywhere, and would drown the map. */
-        if (!finding->gpus.count || finding->kind == &finding_kinds[FINDING_GPU_LOST])
-            EACH (host, finding->nodes)
-                if (finding->blame != BLAME_JOB)
-                    groups_add(&marks.nodes, host, finding);
-    }
-    return marks;
-}
-
-const Finding *html_gpu_mark(const Marks *marks, const Gpu *gpu)
-{
-    char key[32];
-    const Group *group = groups_find(&marks->gpus, gpu_key(gpu, key));
-    return group ? group->items.at[0] : NULL;
-}
-
-const Finding *html_node_mark(const Marks *marks, const Node *node)
-{
-    const Group *group = groups_find(&marks->nodes, node->hostname);
-    return group ? group->items.at[0] : NULL;
-}
 
 static void print_finding(FILE *out, const Finding *finding)
 {
@@ -101,17 +52,10 @@ static void print_finding(FILE *out, const Finding *finding)
     fprintf(out, "</ul><p>Fix: %s</p></article>\n", html_text(finding->fix));
 }
 
-void report_html(FILE *out, const Verdict *verdict, Style style)
+static void print_header(FILE *out, const Verdict *verdict, const Marks *marks)
 {
-    (void)style;
     const char *word = report_shouted(verdict->word);
-    fprintf(out,
-            "<!DOCTYPE html>\n<html lang=en><meta charset=utf-8><meta name=viewport "
-            "content='width=device-width'>\n"
-            "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src "
-            "'unsafe-inline'\">\n"
-            "<title>gpumuster: %s</title><style>%s</style>\n",
-            word, STYLE);
+    html_begin(out, format("gpumuster: %s", word), STYLE);
     fprintf(out,
             "<header class=%s><h1>%s: %s</h1><p>%s. %s passed. <small>gpumuster " PACKAGE_VERSION
             " %s</small></p>",
@@ -120,19 +64,31 @@ void report_html(FILE *out, const Verdict *verdict, Style style)
     if (verdict->faulty_nodes.count)
         fprintf(out, "<p>Faulty nodes: <code>--exclude=%s</code></p>",
                 html_text(hostlist_quote(verdict->faulty_nodes)));
+    Texts missing = {0};
+    EACH (host, marks->hosts)
+        if (!host->node)
+            APPEND(missing, host->name);
+    if (missing.count)
+        fprintf(out, "<p>Missing from this report: <code>%s</code></p>",
+                html_text(hostlist_fold(missing)));
     fputs("</header>\n", out);
+}
+
+void report_html(FILE *out, const Verdict *verdict, Style style)
+{
+    (void)style;
+    Marks marks = marks_of(verdict);
+    SeatList seats = marks_seats(&marks);
+    print_header(out, verdict, &marks);
+    html_heat_map(out, &marks, seats);
     for (size_t i = 0; i < verdict->findings.count && i < MOST_FINDINGS; i++)
         print_finding(out, verdict->findings.at[i]);
     if (verdict->findings.count > MOST_FINDINGS)
         fprintf(out, "<p>And %zu more findings, in the JSON report.</p>\n",
                 verdict->findings.count - MOST_FINDINGS);
-    Marks marks = html_marks(verdict);
-    html_heat_map(out, verdict, &marks);
     html_rails(out, verdict->snapshot);
     html_layouts(out, verdict, &marks);
-    fputs("<h2>Not checked</h2><ul>", out);
-    for (size_t i = 0; i < verdict->skipped.count && i < MOST_FINDINGS; i++)
-        fprintf(out, "<li>%s: %s</li>", verdict->skipped.at[i]->check->name,
-                html_text(verdict->skipped.at[i]->reason));
-    fputs("</ul></html>\n", out);
+    html_gpu_table(out, seats);
+    html_record(out, verdict);
+    fputs("</html>\n", out);
 }

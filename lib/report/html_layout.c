@@ -1,5 +1,6 @@
 /* Each distinct node, drawn: NUMA nodes with their cores and ranks, and below them the devices. */
 #include "model/gpu.h"
+#include "model/ranks.h"
 #include "report/html.h"
 
 enum {
@@ -28,12 +29,14 @@ typedef struct {
 typedef struct {
     FILE *out;
     const Node *node;
-    const Marks *marks;
+    const Host *host;
     LIST(Item) items;
 } Drawing;
 
 static const char *ranks_where(const Node *node, const Gpu *gpu, const Cpus *cpus)
 {
+    if (!node_has_job(node))
+        return NULL;
     Numbers ranks = {0};
     EACH (rank, node->ranks) {
         Cpus own = cpus ? cpus_parse(rank->cpus) : (Cpus){0};
@@ -55,15 +58,16 @@ static void draw_item(const Drawing *drawing, const Item *item, int link_top)
 {
     const Gpu *gpu = item->gpu;
     const Device *device = item->device;
-    const Finding *mark = gpu ? html_gpu_mark(drawing->marks, gpu) : NULL;
-    const char *severity = mark ? severity_name(mark->severity) : "";
+    const Sighting *sighting = gpu ? host_mark(drawing->host, gpu) : NULL;
+    const Finding *mark = sighting ? sighting->finding : NULL;
+    const char *severity = gpu ? seat_verdict(&(Seat){drawing->host, gpu}) : "excluded";
     bool is_gpu = gpu || device->kind == DEVICE_GPU;
     fprintf(
         drawing->out,
         "<path class='%s' d='M%d %dV%d'/><rect class='%s %s' x=%d y=%d width=%d height=%d rx=4 />",
         mark && mark->kind->check == CHECK_PCIE ? severity : "", item->x, link_top, DEVICE_TOP,
-        is_gpu ? "gpu" : "nic", severity, item->x - BOX / 2, DEVICE_TOP, BOX, DEVICE_HEIGHT);
-    const char *lines[] = {gpu      ? format("%s %lld", gpu->cpu ? "CPU device" : "GPU", gpu->index)
+        is_gpu ? "gpu" : "nic", is_gpu ? severity : "", item->x - BOX / 2, DEVICE_TOP, BOX, DEVICE_HEIGHT);
+    const char *lines[] = {gpu && gpu->index >= 0 ? format("%s %lld", gpu->cpu ? "CPU device" : "GPU", gpu->index)
                            : is_gpu ? "GPU"
                                     : format("NIC %.12s", either(device->name, "")),
                            device ? device->pci : gpu->pci, gpu ? report_link(gpu) : NULL,
@@ -124,18 +128,19 @@ static int draw_domain(Drawing *drawing, const Domain *domain, int left)
 {
     const Node *node = drawing->node;
     size_t first = drawing->items.count;
+    GpuList gpus = host_gpus(drawing->host, node);
     int x = left;
     EACH (device, node->layout.devices) {
         if (!lies_in(&node->layout, device, domain))
             continue;
         size_t before = drawing->items.count;
-        EACH (gpu, node->gpus)
+        EACH (gpu, gpus)
             if (same(gpu->pci, device->pci))
                 add_item(drawing, device, gpu, &x);
         if (drawing->items.count == before)
             add_item(drawing, device, NULL, &x);
     }
-    EACH (gpu, node->gpus)
+    EACH (gpu, gpus)
         if (!left && !FIND(node->layout.devices, gpu->pci))
             add_item(drawing, NULL, gpu, &x);
     int width = x - left < SLOT + 50 ? SLOT + 50 : x - left, across = (width - 2 * GAP) / CORE;
@@ -176,7 +181,7 @@ static bool draw_nvlinks(const Drawing *drawing)
 static void draw_node(FILE *out, const Node *node, const Marks *marks)
 {
     Builder body;
-    Drawing drawing = {builder_open(&body), node, marks};
+    Drawing drawing = {builder_open(&body), node, marks_host(marks, node->hostname)};
     int width = node->layout.domains.count ? 0 : draw_domain(&drawing, NEW(Domain), 0);
     for (size_t i = 0; i < node->layout.domains.count && i < MOST_DEVICES; i++)
         width = draw_domain(&drawing, node->layout.domains.at[i], width);
@@ -215,15 +220,20 @@ static const char *shape_of(const Node *node, const Marks *marks, bool *marked)
 {
     Builder shape;
     FILE *out = builder_open(&shape);
+    const Host *host = marks_host(marks, node->hostname);
+    *marked = host_mark(host, NULL) && host_mark(host, NULL)->severity == SEVERITY_FAIL;
+    fputc(*marked ? '!' : ' ', out);
     EACH (domain, node->layout.domains)
         fprintf(out, "%s;", either(domain->cpus, ""));
     EACH (device, node->layout.devices)
         fputs(device->pci, out);
-    EACH (gpu, node->gpus) {
-        const Finding *mark = html_gpu_mark(marks, gpu);
+    GpuList gpus = host_gpus(host, node);
+    EACH (gpu, gpus) {
+        const Sighting *mark = host_mark(host, gpu);
         *marked |= mark != NULL;
-        fprintf(out, "%s %lld %s;", either(gpu->pci, ""), gpu->health.nvlinks_active,
-                mark ? mark->kind->id : "");
+        fprintf(out, "%s %lld %s %s;", either(gpu->pci, ""), gpu->health.nvlinks_active,
+                seat_verdict(&(Seat){host, gpu}),
+                mark ? mark->finding->kind->id : "");
     }
     EACH (rank, node->ranks)
         fprintf(out, "%s;", either(rank->cpus, ""));

@@ -1,15 +1,25 @@
 /* One line, for a drain reason or syslog. */
 #include "report/report.h"
+#include "util/hostlist.h"
 
 enum { MOST_NAMED = 3, MOST_BYTES = 400 };
 
+/* The fact of a GPU speaks for itself; others need the summary before them. */
 static const char *detail_of(const Finding *finding)
 {
-    bool summary_is_vague =
-        finding->gpus.count || finding->kind == &finding_kinds[FINDING_CHECK_SKIPPED];
-    if (finding->nodes.count != 1 || !finding->evidence.count || !summary_is_vague)
-        return format("%s: %s", report_whereabouts(finding, 60), finding->summary);
-    return format("%s%s", finding->evidence.at[0],
+    const char *where = report_whereabouts(finding, 60);
+    if (!finding->evidence.count)
+        return format("%s: %s", where, finding->summary);
+    const char *fact = finding->evidence.at[0];
+    if (!finding->gpus.count && finding->kind != &finding_kinds[FINDING_CHECK_SKIPPED]) {
+        const char *prefix = format("%s: ", hostlist_fold(finding->nodes));
+        return format("%s: %s (%s)", where, finding->summary,
+                      starts_with(fact, prefix) ? fact + strlen(prefix) : fact);
+    }
+    if (finding->nodes.count > 1)
+        return format("%s; in all on %s", fact,
+                      report_whereabouts(&(Finding){.nodes = finding->nodes}, 60));
+    return format("%s%s", fact,
                   finding->gpus.count > 1 ? format(" and %zu more GPUs", finding->gpus.count - 1)
                                           : "");
 }
@@ -22,8 +32,7 @@ void report_line(FILE *out, const Verdict *verdict, Style style)
     /* A node's faults come first: the line may become the reason for draining it. */
     for (int pass = 0; pass < 2; pass++) {
         EACH (finding, verdict->findings) {
-            bool nodes_fault = finding->blame == BLAME_NODE && finding->severity == SEVERITY_FAIL;
-            if (finding->severity == SEVERITY_NOTE || nodes_fault == pass)
+            if (finding->severity == SEVERITY_NOTE || finding_faults_node(finding) == pass)
                 continue;
             if (parts.count == MOST_NAMED)
                 unnamed++;

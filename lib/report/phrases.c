@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "model/gpu.h"
+#include "model/ranks.h"
 #include "report/report.h"
 #include "util/hostlist.h"
 
@@ -11,15 +12,18 @@ const char *report_tally(const Verdict *verdict)
 {
     enum { UNFINISHED = BLAME_UNKNOWN + 1, WARNING, NOTE, KINDS };
     static const char *const nouns[KINDS] = {
-        [BLAME_JOB] = "job fault",        [BLAME_NODE] = "node fault", [BLAME_UNKNOWN] = "failure",
+        [BLAME_JOB] = "job fault",        [BLAME_NODE] = "faulty node", [BLAME_UNKNOWN] = "failure",
         [UNFINISHED] = "unfinished step", [WARNING] = "warning",       [NOTE] = "note"};
     long long counts[KINDS] = {0};
     EACH (finding, verdict->findings) {
-        if (finding->severity == SEVERITY_FAIL)
+        if (finding_faults_node(finding) && !finding->nodes.count)
+            counts[BLAME_UNKNOWN]++;
+        else if (finding->severity == SEVERITY_FAIL)
             counts[finding->unfinished ? UNFINISHED : finding->blame]++;
         else
             counts[finding->severity == SEVERITY_WARN ? WARNING : NOTE]++;
     }
+    counts[BLAME_NODE] = (long long)verdict->faulty_nodes.count;
     Texts parts = {0};
     for (size_t i = 0; i < KINDS; i++)
         if (counts[i])
@@ -39,11 +43,22 @@ const char *report_whereabouts(const Finding *finding, size_t width)
                                    finding->nodes.count - 1));
     Numbers numbers = finding->ranks;
     const char *ranks = numbers_fold(&numbers, 0);
-    if (numbers.count)
+    bool in_job = false;
+    EACH (sighting, finding->sightings)
+        in_job |= !sighting->node || node_has_job(sighting->node);
+    if (numbers.count && in_job)
         APPEND(parts, strlen(ranks) <= width / 2
                           ? format("rank%s %s", numbers.count == 1 ? "" : "s", ranks)
                           : counted((long long)numbers.count, "rank"));
     return join(parts, ", ");
+}
+
+bool report_has_job(const Verdict *verdict)
+{
+    EACH (node, verdict->snapshot->nodes)
+        if (node_has_job(node))
+            return true;
+    return false;
 }
 
 const char *report_extent(const Verdict *verdict)
@@ -52,7 +67,8 @@ const char *report_extent(const Verdict *verdict)
     EACH (node, verdict->snapshot->nodes)
         EACH (gpu, node->gpus)
             cpus += gpu->cpu && !gpu->excluded;
-    return format("%s, %s, %s%s", counted((long long)verdict->rank_count, "rank"),
+    const char *ranks = format("%s, ", counted((long long)verdict->rank_count, "rank"));
+    return format("%s%s, %s%s", report_has_job(verdict) ? ranks : "",
                   counted((long long)verdict->snapshot->nodes.count, "node"),
                   counted((long long)verdict->gpu_count - cpus, "GPU"),
                   cpus ? format(", %s", counted(cpus, "CPU device")) : "");
@@ -62,6 +78,16 @@ const char *report_link(const Gpu *gpu)
 {
     const Hop *hop = gpu->coherent ? NULL : gpu_narrowest_link(gpu);
     return hop ? format("Gen%lld x%lld", hop->generation, hop->width) : NULL;
+}
+
+const char *report_rate(double rate)
+{
+    return rate >= 0 ? format(rate < 1 ? "%.3f" : rate < 100 ? "%.1f" : "%.0f", rate) : NULL;
+}
+
+bool finding_faults_node(const Finding *finding)
+{
+    return finding->severity == SEVERITY_FAIL && finding->blame == BLAME_NODE;
 }
 
 const char *report_shouted(const char *word)

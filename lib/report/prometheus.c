@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "model/gpu.h"
+#include "report/marks.h"
 #include "report/report.h"
 
 static void print_label(FILE *out, const char *separator, const char *name, const char *value)
@@ -26,26 +27,30 @@ static void print_gauge(FILE *out, const char *name, const char *help, double va
     fprintf(out, "gpumuster_%s %.15g\n", name, value);
 }
 
+/* A series for each node and GPU of each kind of finding; a value of over 1 is for findings that
+ * differ only in their wording. */
 static void print_findings(FILE *out, const Verdict *verdict)
 {
-    /* Findings that differ only in their wording would repeat a series. */
     Groups series = {0};
     EACH (finding, verdict->findings) {
-        for (size_t i = 0; i == 0 || i < finding->nodes.count; i++) {
-            const char *host = finding->nodes.count ? finding->nodes.at[i] : "";
-            const char *labels =
-                format("id=\"%s\",severity=\"%s\",blame=\"%s\"", finding->kind->id,
-                       severity_name(finding->severity), blame_name(finding->blame));
-            groups_add(&series, format("%s %s", labels, printable(host)), host)->data =
-                (void *)labels;
+        EACH (sighting, finding->sightings) {
+            if (sighting->absorbed)
+                continue;
+            Builder labels;
+            builder_open(&labels);
+            print_label(labels.stream, "", "id", finding->kind->id);
+            print_label(labels.stream, ",", "severity", severity_name(finding->severity));
+            print_label(labels.stream, ",", "blame", blame_name(finding->blame));
+            print_label(labels.stream, ",", "node", sighting->host);
+            print_label(labels.stream, ",", "gpu", sighting->gpu ? sighting->gpu->id : NULL);
+            Group *entry = groups_get(&series, builder_close(&labels));
+            if (entry->data != finding)
+                APPEND(entry->items, entry->data = finding);
         }
     }
-    print_family(out, "findings", "Findings of this kind on this node.");
-    EACH (entry, series) {
-        fprintf(out, "gpumuster_findings{%s", (const char *)entry->data);
-        print_label(out, ",", "node", entry->items.at[0]);
-        fprintf(out, "} %zu\n", entry->items.count);
-    }
+    print_family(out, "findings", "Findings of this kind on this node, or on this GPU of it.");
+    EACH (entry, series)
+        fprintf(out, "gpumuster_findings{%s} %zu\n", entry->key, entry->items.count);
 }
 
 typedef struct {
@@ -60,45 +65,53 @@ static void print_gpu_labels(FILE *out, const char *name, const Node *node, cons
     print_label(out, ",", "gpu", gpu->id);
 }
 
-static void print_rate(FILE *out, const Snapshot *snapshot, const Metric *rate)
+static void print_reading(FILE *out, const Snapshot *snapshot, ReadingId id)
 {
-    const char *name = format("gpu_%s_bytes_per_second", rate->name);
-    print_family(out, name, rate->help);
+    const GpuReading *reading = &gpu_readings[id];
+    const char *name = format("gpu_%s", reading->metric);
+    print_family(out, name, reading->help);
     EACH (node, snapshot->nodes) {
         EACH (gpu, node->gpus) {
-            double gbps = *(const double *)((const char *)gpu + rate->offset);
-            if (gbps < 0)
+            double value = gpu_reading(gpu, id);
+            if (value < 0)
                 continue;
             print_gpu_labels(out, name, node, gpu);
-            fprintf(out, "} %.0f\n", gbps * 1e9);
+            fprintf(out, "} %.0f\n", value * reading->metric_scale);
         }
     }
 }
 
-/* The facts of health that show a trend. */
-static void print_health(FILE *out, const Snapshot *snapshot)
+static void print_gpu_verdicts(FILE *out, const Verdict *verdict)
 {
-#define AT(member) offsetof(Gpu, health.member)
-    static const Metric facts[] = {
-        {"gpu_temperature_celsius", "Before any load.", AT(celsius)},
-        {"gpu_memory_temperature_celsius", "Before any load.", AT(memory_celsius)},
-        {"gpu_ecc_corrected_errors", "Since the driver was loaded.", AT(ecc_corrected)},
-        {"gpu_ecc_uncorrected_errors", "Since the driver was loaded.", AT(ecc_uncorrected)},
-        {"gpu_lifetime_ecc_corrected_errors", "Over its life.", AT(lifetime_ecc_corrected)},
-        {"gpu_lifetime_ecc_uncorrected_errors", "Over its life.", AT(lifetime_ecc_uncorrected)},
-        {"gpu_remapped_rows", "Over its life.", AT(rows_remapped)},
-        {"gpu_pcie_replays", "Since the driver was loaded.", AT(pcie_replays)},
-        {"gpu_nvlink_errors", "On all its links.", AT(nvlink_errors)},
-    };
-    for (const Metric *fact = facts; fact < facts + COUNT_OF(facts); fact++) {
-        print_family(out, fact->name, fact->help);
+    Marks marks = marks_of(verdict);
+    SeatList seats = marks_seats(&marks);
+    print_family(out, "gpu_health", "0 passed, 1 warns, 2 fails or is in a node that fails.");
+    EACH (seat, seats) {
+        const char *word = seat_verdict(seat);
+        if (!seat->gpu || same(word, "excluded"))
+            continue;
+        print_gpu_labels(out, "gpu_health", seat->host->node, seat->gpu);
+        fprintf(out, "} %d\n", contains(word, "fail") ? 2 : same(word, "warn"));
+    }
+}
+
+static void print_ports(FILE *out, const Snapshot *snapshot)
+{
+    static const Metric metrics[] = {{"port_active", "1 if the RDMA port is up."},
+                                     {"port_bytes_per_second", "Its signalling rate."},
+                                     {"port_cable_errors", "The sum of its own error counters."}};
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        print_family(out, metrics[i].name, metrics[i].help);
         EACH (node, snapshot->nodes) {
-            EACH (gpu, node->gpus) {
-                long long value = *(const long long *)((const char *)gpu + fact->offset);
-                if (value < 0)
+            EACH (port, node->ports) {
+                const double values[] = {port->active, port->rate_gbit * 1e9 / 8,
+                                         (double)port_cable_errors(port)};
+                if (values[i] < 0)
                     continue;
-                print_gpu_labels(out, fact->name, node, gpu);
-                fprintf(out, "} %lld\n", value);
+                fprintf(out, "gpumuster_%s", metrics[i].name);
+                print_label(out, "{", "node", node->hostname);
+                print_label(out, ",", "port", port->name);
+                fprintf(out, "} %.0f\n", values[i]);
             }
         }
     }
@@ -106,15 +119,6 @@ static void print_health(FILE *out, const Snapshot *snapshot)
 
 void report_prometheus(FILE *out, const Verdict *verdict, Style style)
 {
-    static const Metric rates[] = {
-        {"host_to_device", "Pinned host memory to the GPU.", offsetof(Gpu, measured.h2d_gbps)},
-        {"device_to_host", "The GPU to pinned host memory.", offsetof(Gpu, measured.d2h_gbps)},
-        {"memory_read", "Device memory read.", offsetof(Gpu, measured.read_gbps)},
-        {"memory_copy", "Device memory copy, read plus written.",
-         offsetof(Gpu, measured.copy_gbps)},
-        {"two_way", "Host transfers in both directions at once.", offsetof(Gpu, deep.duplex_gbps)},
-        {"memory_peak", "The limit by memory clock and bus width.", offsetof(Gpu, peak_gbps)},
-    };
     const Snapshot *snapshot = verdict->snapshot;
     (void)style;
     print_gauge(out, "exit_status", "The verdict: bit 1 job, 2 node, 4 unfinished.",
@@ -137,10 +141,13 @@ void report_prometheus(FILE *out, const Verdict *verdict, Style style)
             print_label(out, ",", "pci", gpu->pci);
             print_label(out, ",", "model", gpu->name);
             print_label(out, ",", "driver", node->driver);
+            print_label(out, ",", "serial", gpu->serial);
+            print_label(out, ",", "vbios", gpu->vbios);
             fputs("} 1\n", out);
         }
     }
-    for (size_t i = 0; i < COUNT_OF(rates); i++)
-        print_rate(out, snapshot, &rates[i]);
-    print_health(out, snapshot);
+    print_gpu_verdicts(out, verdict);
+    for (ReadingId id = 0; id < READING_COUNT; id++)
+        print_reading(out, snapshot, id);
+    print_ports(out, snapshot);
 }

@@ -3,7 +3,7 @@
 #include "report/text_tables.h"
 #include "util/hostlist.h"
 
-enum { MOST_LINES = 60, MOST_FINDINGS = 30 };
+enum { MOST_LINES = 60, MOST_FINDINGS = 30, MOST_FAULTS = 50 };
 
 /* How much is said of each finding. A large job's report drops detail until it fits a screen, but
  * never a failure or its first fact. */
@@ -11,6 +11,7 @@ typedef struct {
     size_t evidence[SEVERITY_FAIL + 1], odd_rows;
     bool spacious; /* with blank lines and summaries */
     bool fixes;    /* of findings that are no failures too */
+    Groups faults; /* node by node; where there are any, those findings leave their facts to them */
 } Detail;
 
 static const char *painted(Style style, Severity severity, const char *word)
@@ -41,7 +42,9 @@ static void print_heading(FILE *out, const Verdict *verdict)
 static void print_finding(FILE *out, const Finding *finding, Style style, Detail detail)
 {
     const char *where = report_whereabouts(finding, style.verbosity > 0 ? SIZE_MAX : 36);
-    size_t most = detail.evidence[finding->severity], all = finding->evidence.count,
+    bool by_node = detail.faults.count && finding_faults_node(finding) && finding->nodes.count && style.verbosity <= 0;
+    size_t most = by_node ? 0 : detail.evidence[finding->severity],
+           all = by_node ? 0 : finding->evidence.count,
            shown = all < most ? all : most;
     const char *cut = all > shown ? format("and %zu more (-v lists them)", all - shown) : NULL;
     fprintf(out, "%s%s %s  %s%s%s\n", detail.spacious ? "\n" : "",
@@ -122,6 +125,7 @@ static void print_all(FILE *out, const Verdict *verdict, Style style, Detail det
         fprintf(out, "and %zu more warnings and notes (-v lists them)\n", cut);
     if (style.verbosity > 0 && verdict->skipped.count)
         print_skips(out, verdict);
+    text_list_faults(out, detail.faults);
     print_verdict(out, verdict, style);
 }
 
@@ -135,7 +139,7 @@ void report_text(FILE *out, const Verdict *verdict, Style style)
     if (style.verbosity < 0 && same(verdict->word, "pass"))
         return;
     if (style.verbosity > 0) {
-        print_all(out, verdict, style, (Detail){{SIZE_MAX, SIZE_MAX, SIZE_MAX}, 0, true, true});
+        print_all(out, verdict, style, (Detail){{SIZE_MAX, SIZE_MAX, SIZE_MAX}, 0, true, true, text_faults_by_node(verdict, SIZE_MAX)});
         return;
     }
     const char *text = "";
@@ -143,7 +147,12 @@ void report_text(FILE *out, const Verdict *verdict, Style style)
                        (!i || (is_large(verdict) && split(text, "\n").count > MOST_LINES));
          i++) {
         Builder builder;
-        print_all(builder_open(&builder), verdict, style, details[i]);
+        Detail detail = details[i];
+        detail.faults = text_faults_by_node(verdict, detail.evidence[SEVERITY_FAIL]);
+        /* So many faults have a few causes, and those are better read by finding. */
+        if (detail.faults.count > MOST_FAULTS)
+            detail.faults = (Groups){0};
+        print_all(builder_open(&builder), verdict, style, detail);
         text = builder_close(&builder);
     }
     fputs(text, out);

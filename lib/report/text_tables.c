@@ -13,11 +13,6 @@ static const char *number(long long value)
     return value >= 0 ? format("%lld", value) : NULL;
 }
 
-static const char *rate(double gbps)
-{
-    return gbps >= 0 ? format(gbps < 1 ? "%.3f" : gbps < 100 ? "%.1f" : "%.0f", gbps) : NULL;
-}
-
 void span_widen(Span *span, double value)
 {
     if (value >= 0)
@@ -27,9 +22,9 @@ void span_widen(Span *span, double value)
 const char *span_text(Span span)
 {
     return !span.any ? "-"
-           : same(rate(span.low), rate(span.high))
-               ? rate(span.low)
-               : format("%s-%s", rate(span.low), rate(span.high));
+           : same(report_rate(span.low), report_rate(span.high))
+               ? report_rate(span.low)
+               : format("%s-%s", report_rate(span.low), report_rate(span.high));
 }
 
 static const char *properties(const Gpu *gpu)
@@ -83,17 +78,24 @@ static void print_inventory(FILE *out, const Group *type, size_t width)
         report_paragraph(out, "", format("%s  %s", hosts, line));
 }
 
-static Table *new_rank_table(void)
+typedef struct {
+    Table *table;
+    bool job; /* it has the columns of ranks */
+} RankTable;
+
+static RankTable new_rank_table(const Verdict *verdict)
 {
-    return table_new(
-        split("~NODE,>RANK,>LOCAL,~CPUS,>GPU,UUID,PCI,LINK,>H2D,>D2H,>READ,>COPY", ","));
+    bool job = report_has_job(verdict);
+    const char *headings = format("~NODE,%s>GPU,UUID,PCI,LINK,>H2D,>D2H,>READ,>COPY",
+                                  job ? ">RANK,>LOCAL,~CPUS," : "");
+    return (RankTable){table_new(split(headings, ",")), job};
 }
 
-static void add_row(Table *table, const Node *node, const Rank *rank, const Gpu *gpu)
+static void add_row(RankTable rows, const Node *node, const Rank *rank, const Gpu *gpu)
 {
     const Gpu *shown = gpu ? gpu : NEW(Gpu);
     const Measured *measured = &shown->measured;
-    const char *read = rate(measured->read_gbps);
+    const char *read = report_rate(measured->read_gbps);
     if (read && gpu_memory_limit_gbps(shown) > 0)
         read = format("%s (%.0f%%)", read, 100 * measured->read_gbps / shown->peak_gbps);
     /* CUDA_VISIBLE_DEVICES and --gpus both accept a UUID cut to this length. */
@@ -107,23 +109,26 @@ static void add_row(Table *table, const Node *node, const Rank *rank, const Gpu 
                            uuid,
                            shown->pci,
                            report_link(shown),
-                           rate(measured->h2d_gbps),
-                           rate(measured->d2h_gbps),
+                           report_rate(measured->h2d_gbps),
+                           report_rate(measured->d2h_gbps),
                            read,
-                           rate(measured->copy_gbps)};
-    table_add(table, cells);
+                           report_rate(measured->copy_gbps)};
+    size_t first = rows.job ? 0 : 3;
+    cells[first] = node->hostname;
+    table_add(rows.table, cells + first);
 }
 
-static void add_node_rows(Table *table, const Node *node)
+static void add_node_rows(RankTable rows, const Node *node)
 {
-    EACH (rank, node->ranks)
-        add_row(table, node, rank, FIND(node->gpus, rank->gpu));
+    RankList ranks = rows.job ? node->ranks : (RankList){0};
+    EACH (rank, ranks)
+        add_row(rows, node, rank, FIND(node->gpus, rank->gpu));
     EACH (gpu, node->gpus) {
         bool listed = gpu->excluded;
-        EACH (rank, node->ranks)
+        EACH (rank, ranks)
             listed |= same(rank->gpu, gpu->id);
         if (!listed)
-            add_row(table, node, NULL, gpu);
+            add_row(rows, node, NULL, gpu);
     }
 }
 
@@ -142,7 +147,7 @@ static void print_footnotes(FILE *out, const Verdict *verdict)
     Texts notes = {0};
     if (measured)
         APPEND(notes, "Rates are in GB/s.");
-    if (assumed)
+    if (assumed && report_has_job(verdict))
         APPEND(notes, format("Each rank's GPU is assumed from --map %s, not observed.",
                              either(verdict->snapshot->options.map, "local")));
     if (shrunk)
@@ -177,9 +182,6 @@ static void print_deep(FILE *out, const Verdict *verdict)
             const Deep *deep = &gpu->deep;
             if (deep->duplex_gbps < 0 && deep->tested_bytes < 0)
                 continue;
-            double slowest = UNKNOWN;
-            EACH (peer, deep->peers)
-                slowest = slowest < 0 ? peer->gbps : fmin(slowest, peer->gbps);
             const Burn *burn = &deep->burn;
             const char *burnt = burn->seconds < 0 ? NULL
                                 : burn->highest_celsius < 0
@@ -191,10 +193,10 @@ static void print_deep(FILE *out, const Verdict *verdict)
                                        deep->tested_bytes < 0
                                            ? NULL
                                            : format("%.1f", (double)deep->tested_bytes / (1 << 30)),
-                                       rate(deep->memory_gbps), rate(deep->fp32_tflops),
-                                       rate(deep->fp64_tflops), rate(deep->bf16_tflops),
-                                       rate(deep->duplex_gbps), rate(deep->together_gbps),
-                                       rate(slowest), burnt});
+                                       report_rate(deep->memory_gbps), report_rate(deep->fp32_tflops),
+                                       report_rate(deep->fp64_tflops), report_rate(deep->bf16_tflops),
+                                       report_rate(deep->duplex_gbps), report_rate(deep->together_gbps),
+                                       report_rate(gpu_reading(gpu, READING_PEER)), burnt});
             rows++;
         }
     }
@@ -224,10 +226,10 @@ void text_list_ranks(FILE *out, const Verdict *verdict, Style style)
     EACH (type, types) {
         fputc('\n', out);
         print_inventory(out, type, style.verbosity > 0 ? SIZE_MAX : 40);
-        Table *table = new_rank_table();
+        RankTable rows = new_rank_table(verdict);
         EACH (node, type->items)
-            add_node_rows(table, node);
-        table_print(table, out);
+            add_node_rows(rows, node);
+        table_print(rows.table, out);
     }
     print_footnotes(out, verdict);
     print_network(out, verdict);
@@ -236,7 +238,7 @@ void text_list_ranks(FILE *out, const Verdict *verdict, Style style)
         print_identities(out, verdict);
 }
 
-static void print_spans(FILE *out, const Group *type)
+static void print_spans(FILE *out, const Group *type, bool job)
 {
     enum { H2D, D2H, READ, COPY, FP32, FP64, BF16, SPANS };
     Span spans[SPANS] = {0};
@@ -254,7 +256,7 @@ static void print_spans(FILE *out, const Group *type)
         }
     }
     fprintf(out, "     %s   H2D %s   D2H %s   READ %s   COPY %s\n",
-            counted((long long)ranks, "rank"), span_text(spans[H2D]), span_text(spans[D2H]),
+            job ? counted((long long)ranks, "rank") : counted((long long)type->items.count, "node"), span_text(spans[H2D]), span_text(spans[D2H]),
             span_text(spans[READ]), span_text(spans[COPY]));
     if (spans[FP32].any)
         fprintf(out, "     TFLOP/s   FP32 %s   FP64 %s   BF16 %s\n", span_text(spans[FP32]),
@@ -263,7 +265,7 @@ static void print_spans(FILE *out, const Group *type)
 
 static void print_odd_gpus(FILE *out, const Verdict *verdict, size_t most)
 {
-    Table *table = new_rank_table();
+    RankTable odd = new_rank_table(verdict);
     size_t rows = 0;
     EACH (finding, verdict->findings) {
         const Gpu *gpu = finding->severity != SEVERITY_NOTE && finding->gpus.count && rows < most
@@ -276,13 +278,13 @@ static void print_odd_gpus(FILE *out, const Verdict *verdict, size_t most)
             const Rank *user = NULL;
             EACH (rank, node->ranks)
                 user = !user && same(rank->gpu, gpu->id) ? rank : user;
-            add_row(table, node, user, gpu);
+            add_row(odd, node, user, gpu);
             rows++;
         }
     }
     if (rows)
         fputs("\nGPUs that stand out:\n", out);
-    table_print(table, out);
+    table_print(odd.table, out);
 }
 
 static int compare_sizes(const void *a, const void *b)
@@ -299,7 +301,7 @@ void text_fold_nodes(FILE *out, const Verdict *verdict, size_t odd_rows)
     fputc('\n', out);
     for (size_t i = 0; i < types.count && i < MOST_TYPES; i++) {
         print_inventory(out, types.at[i], 40);
-        print_spans(out, types.at[i]);
+        print_spans(out, types.at[i], report_has_job(verdict));
     }
     if (types.count > MOST_TYPES)
         fprintf(out, "and %zu more types of node (-v lists them)\n", types.count - MOST_TYPES);

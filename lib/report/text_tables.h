@@ -17,3 +17,8 @@ void text_list_fabric(FILE *out, const Snapshot *snapshot);
 void text_list_ranks(FILE *out, const Verdict *verdict, Style style);
 /* Like nodes fold into one row of ranges; up to `odd_rows` GPUs with findings get their own. */
 void text_fold_nodes(FILE *out, const Verdict *verdict, size_t odd_rows);
+
+/* The failures of each faulty node, with up to `most_facts` of each finding. Nodes with the same
+ * words are one group. Empty for a report of one host. */
+Groups text_faults_by_node(const Verdict *verdict, size_t most_facts);
+void text_list_faults(FILE *out, Groups faults);
