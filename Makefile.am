@@ -30,6 +30,7 @@ include lib/Makemodule.am
 include lib/check/Makemodule.am
 include lib/search/Makemodule.am
 include lib/report/Makemodule.am
+include lib/history/Makemodule.am
 include lib/net/Makemodule.am
 include lib/site/Makemodule.am
 include lib/gpu/nvml/Makemodule.am

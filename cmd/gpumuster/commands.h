@@ -7,6 +7,7 @@
 
 int command_check(Options *options, const Place *place);
 int command_report(Options *options);
+int command_history(Options *options);
 int command_site(Options *options);
 int command_node(Options *options);
 int command_topo(Options *options);

@@ -57,6 +57,8 @@ static int run_command(int argc, char **argv)
         return refuse_usage(options.error);
     if (options.command == COMMAND_REPORT)
         return command_report(&options);
+    if (options.command == COMMAND_HISTORY)
+        return command_history(&options);
     if (options.command == COMMAND_SITE)
         return command_site(&options);
     return options.command == COMMAND_TOPO ? command_topo(&options) : command_explain(&options);

@@ -194,7 +194,8 @@ enum {
     TOPO = COMMAND_TOPO,
     EXEC = COMMAND_EXEC,
     SITE = COMMAND_SITE,
-    ANY = 127
+    HISTORY = COMMAND_HISTORY,
+    ANY = INT32_MAX
 };
 #define AT(member) offsetof(Options, member)
 
@@ -209,7 +210,7 @@ static const Option table[] = {
     {"meet", 0, "DIR", CHECK, set_file, AT(settings.meet), "without MPI, ranks meet in this shared folder, for one report"},
     {"backend", 0, "auto|cuda|opencl", CHECK | EXEC, set_backend, AT(settings.backend), "how to reach the GPUs"},
     {"device-type", 0, "gpu|all", CHECK | EXEC, set_choice, AT(settings.device_type), "with all, OpenCL's CPU devices count too"},
-    {"timeout", 0, "SECONDS", JUDGE | TOPO | EXEC | SITE, set_duration, AT(settings.timeout_seconds), "end by then, whatever hangs (30, and more for a slow start or a very large job)"},
+    {"timeout", 0, "SECONDS", JUDGE | HISTORY | TOPO | EXEC | SITE, set_duration, AT(settings.timeout_seconds), "end by then, whatever hangs (30, and more for a slow start or a very large job)"},
     {"map", 0, "RULE", JUDGE, set_map, AT(settings.map), "how the program chooses its GPU: local, block, global, first or a list"},
     {"gpus-per-rank", 0, "N|all", JUDGE | TOPO | EXEC, set_gpus_per_rank, AT(gpus_per_rank), "the GPUs that each rank drives; 0 for a CPU-only rank"},
     {"ranks-per-gpu", 0, "N", JUDGE | EXEC, set_count, AT(settings.ranks_per_gpu), "up to N ranks share a GPU on purpose"},
@@ -220,20 +221,20 @@ static const Option table[] = {
     {"host", 0, "NAME", COMMAND_EXPLAIN, set_file, AT(host), "show what the site file says of that node, and not of this one"},
     {"baseline", 0, "FILE", JUDGE, add_file, AT(baselines), "compare with the report of a known-good node; repeatable"},
     {"expect-nodes", 0, "HOSTLIST", JUDGE, set_hosts, AT(settings.expect_nodes), "fail a node of this list that is absent"},
-    {"strict", 0, NULL, JUDGE, set_flag, AT(settings.strict), "warnings fail"},
+    {"strict", 0, NULL, JUDGE | HISTORY, set_flag, AT(settings.strict), "warnings fail"},
     {"ignore", 0, "ID[,ID]", JUDGE, add_names, AT(settings.ignore), "leave these findings, or reasons, out of the verdict"},
-    {"threshold", 0, "NAME=NUMBER", JUDGE, add_threshold, AT(settings.thresholds), "change a threshold of gpumuster-findings(7); repeatable"},
+    {"threshold", 0, "NAME=NUMBER", JUDGE | HISTORY, add_threshold, AT(settings.thresholds), "change a threshold of gpumuster-findings(7); repeatable"},
     {"forget", 0, "OPTION[,OPTION]", COMMAND_REPORT, add_forgotten, AT(forgotten), "drop these stored options first, such as strict or ignore; or all"},
     {"require", 0, "CHECK[,CHECK]", JUDGE, add_names, AT(settings.require), "fail if one of these checks is skipped"},
-    {"format", 0, "text|json|line|prometheus|html|csv", JUDGE | TOPO, set_choice, AT(format), "the format of the report; topo has text and json"},
-    {"output", 0, "FILE", JUDGE | TOPO | SITE, set_file, AT(output), "write the report there; %h stands for the host name, and %t for the time"},
+    {"format", 0, "text|json|line|prometheus|html|csv", JUDGE | HISTORY | TOPO, set_choice, AT(format), "the format of the report; topo has text and json"},
+    {"output", 0, "FILE", JUDGE | HISTORY | TOPO | SITE, set_file, AT(output), "write the report there; %h stands for the host name, and %t for the time"},
     {"save", 0, "FILE", JUDGE, set_file, AT(save), "also write the JSON report there"},
     {"xml", 0, "FILE", TOPO, set_file, AT(xml), "show this hwloc export in place of this node"},
     {"ranks", 0, "N", TOPO, set_count, AT(ranks), "add the best placement of N ranks"},
     {"env", 0, "NAME", EXEC, set_variable, AT(variable), "put the device index in NAME, and hide no device"},
     {"dry-run", 0, NULL, EXEC, set_flag, AT(dry_run), "print the binding and run nothing"},
-    {"quiet", 'q', NULL, JUDGE, set_flag, AT(quiet), "print only warnings and failures"},
-    {"verbose", 'v', NULL, JUDGE, set_flag, AT(verbose), "list every rank, all evidence and what was skipped"},
+    {"quiet", 'q', NULL, JUDGE | HISTORY, set_flag, AT(quiet), "print only warnings and failures"},
+    {"verbose", 'v', NULL, JUDGE | HISTORY, set_flag, AT(verbose), "list every rank, all evidence and what was skipped"},
     {"help", 'h', NULL, ANY, set_flag, AT(help), "print this help"},
     {"version", 0, NULL, ANY, set_flag, AT(version), "print the version and what this build supports"},
 };
@@ -244,6 +245,7 @@ static const struct {
 } commands[] = {
     {"check", "[check] [OPTION...]", "inspect, measure and judge; start it as you start the job", COMMAND_CHECK},
     {"report", "report [OPTION...] FILE...", "judge saved reports; several merge into one fleet", COMMAND_REPORT},
+    {"history", "history [OPTION...] REPORT...", "say what changed between saved reports, and what drifts; takes folders too", COMMAND_HISTORY},
     {"site", "site REPORT...", "print a site file that describes these healthy nodes", COMMAND_SITE},
     {"node", "node STEP [OPTION...]", "in Slurm: prolog, epilog, health (for NHC), or resume after a repair", COMMAND_NODE},
     {"topo", "topo [OPTION...]", "show the GPU, NIC and NUMA layout", COMMAND_TOPO},
@@ -274,6 +276,8 @@ static void apply(Options *options, const Option *option, const char *value, boo
     bool applies = option->commands & options->command;
     if (from_environment && options->command & (COMMAND_TOPO | COMMAND_SITE) &&
         matches(option->name, "@(format|output)"))
+        applies = false;
+    if (from_environment && options->command == COMMAND_HISTORY && !same(option->name, "threshold"))
         applies = false;
     /* The time that a check is given may be too short to read a fleet. */
     if (from_environment && options->command & (COMMAND_REPORT | COMMAND_SITE) &&
@@ -368,13 +372,15 @@ Options options_parse(int argc, char **argv)
         complain(
             &options, false,
             "--passive puts no load on a GPU, so it cannot go with --deep, --burn or --fabric");
-    if (options.command & (COMMAND_REPORT | COMMAND_SITE) && !options.operands.count)
+    if (options.command & (COMMAND_REPORT | COMMAND_SITE | HISTORY) && !options.operands.count)
         complain(&options, false,
                  format("%s needs a file, or - for standard input", command_name(options.command)));
     if (options.command == COMMAND_EXEC && !options.operands.count && !options.dry_run)
         complain(&options, false, "exec needs a program");
     if (options.command == COMMAND_TOPO && !matches(either(options.format, "text"), "@(text|json)"))
         complain(&options, false, "topo has the formats text and json");
+    if (options.command == COMMAND_HISTORY && matches(options.format, "@(line|prometheus)"))
+        complain(&options, false, "history has the formats text, json, csv and html");
     return options;
 }
 

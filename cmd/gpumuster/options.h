@@ -9,6 +9,7 @@ typedef enum {
     COMMAND_TOPO = 4,
     COMMAND_EXEC = 8,
     COMMAND_EXPLAIN = 16,
+    COMMAND_HISTORY = 128,
     COMMAND_SITE = 32,
     COMMAND_NODE = 64
 } Command;

@@ -14,21 +14,25 @@ bool output_write(const char *path, Writer *writer, const void *subject)
     return destination_write(path, (Delivery){.patience = 30}, writer, subject);
 }
 
+Style output_style(const Options *options, FILE *out)
+{
+    /* Open MPI gives its ranks a terminal even when the job writes to a log. */
+    bool colour = isatty(fileno(out)) && !getenv("OMPI_COMM_WORLD_SIZE") &&
+                  !*either(getenv("NO_COLOR"), "") && !same(getenv("TERM"), "dumb");
+    errno = 0;
+    return (Style){.verbosity = options->verbose ? 1 : -options->quiet, .colour = colour};
+}
+
 typedef struct {
     Reporter *reporter;
     const Verdict *verdict;
-    int verbosity;
+    Options options;
 } Printing;
 
 static void print_verdict(FILE *out, const void *subject)
 {
     const Printing *printing = subject;
-    /* Open MPI gives its ranks a terminal even when the job writes to a log. */
-    bool colour = isatty(fileno(out)) && !getenv("OMPI_COMM_WORLD_SIZE") &&
-                  !*either(getenv("NO_COLOR"), "") && !same(getenv("TERM"), "dumb");
-    errno = 0;
-    printing->reporter(out, printing->verdict,
-                       (Style){.verbosity = printing->verbosity, .colour = colour});
+    printing->reporter(out, printing->verdict, output_style(&printing->options, out));
 }
 
 static Reporter *reporter_for(const char *name)
@@ -46,11 +50,8 @@ int output_verdict(const Options *options, const Verdict *verdict, Delivery deli
     /* A write that hangs is left behind, and must still have these. */
     Verdict *lasting = memcpy(allocate(sizeof *verdict), verdict, sizeof *verdict);
     Printing *printing = allocate(2 * sizeof *printing), *saving = printing + 1;
-    *printing = (Printing){reporter_for(options->format), lasting,
-                           options->verbose ? 1
-                           : options->quiet ? -1
-                                            : 0};
-    *saving = (Printing){report_json, lasting, 0};
+    *printing = (Printing){reporter_for(options->format), lasting, *options};
+    *saving = (Printing){report_json, lasting, *options};
     Delivery alone = {.patience = delivery.patience};
     bool joinable = !matches(options->format, "@(prometheus|html|csv)");
     bool printed =

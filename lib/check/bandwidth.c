@@ -97,7 +97,7 @@ static const char *shortfall(const Subject *subject, const Test *test, bool *sta
                                         policy_threshold(options, test->of_peers),
                                         floor_of(subject->gpu, test) / scale,
                                         policy_threshold(options, test->of_floor),
- &least});
+                                        &least});
     subject->limits->least[test->reading] = least * scale;
     if (!missed.source)
         return NULL;

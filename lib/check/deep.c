@@ -49,7 +49,7 @@ static void check_rates(Judge *judge, const Subject *subject)
                                THRESHOLD_OF(subject->options, PRODUCT_OF_PEERS),
                                least_tflops(subject, figure),
                                1,
-&subject->limits->least[rates[i].reading]});
+                               &subject->limits->least[rates[i].reading]});
         if (missed.source == FROM_OWN_LIMIT)
             APPEND(far_below, format("%s %.3g TFLOP/s against at least %.3g", rates[i].name, own,
                                      missed.value));

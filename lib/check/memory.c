@@ -14,7 +14,8 @@ static void check_errors(Judge *judge, const Subject *subject)
     if (health->sram_worn)
         observe_gpu(judge, ECC_ERRORS_SRAM, subject, "the SRAM error threshold is exceeded");
     if (health->inforom_corrupt)
-        observe_gpu(judge, INFOROM_CORRUPT_CHECKSUM, subject, "the driver calls its InfoROM corrupt");
+        observe_gpu(judge, INFOROM_CORRUPT_CHECKSUM, subject,
+                    "the driver calls its InfoROM corrupt");
 }
 
 static void check_repairs(Judge *judge, const Subject *subject)
@@ -59,7 +60,8 @@ static void check_ecc_mode(Judge *judge, const Subject *subject)
     const char *stated = subject->stated->ecc, *own = health->ecc_mode ? "on" : "off";
     if (stated) {
         if (health->ecc_mode >= 0 && !same(own, stated))
-            observe_gpu(judge, ECC_MODE_STATED, subject, "ECC is %s, against %s as stated", own, stated);
+            observe_gpu(judge, ECC_MODE_STATED, subject, "ECC is %s, against %s as stated", own,
+                        stated);
         return;
     }
     Expected missed = shortfall_of(
@@ -105,8 +107,8 @@ static void check_bar1(Judge *judge, const Subject *subject)
     const Gpu *gpu = subject->gpu;
     Expected missed = shortfall_of(subject, (Measure){{bar1_gib, UNKNOWN}, 0.75});
     if (missed.source)
-        observe_gpu(judge, BAR1_LOW_SMALL, subject, "a BAR1 of %g GiB against %g %s", bar1_gib(subject),
-                    missed.value, source_text(missed));
+        observe_gpu(judge, BAR1_LOW_SMALL, subject, "a BAR1 of %g GiB against %g %s",
+                    bar1_gib(subject), missed.value, source_text(missed));
     if (bar1_gib(subject) > 0 && !gpu->busy && !gpu->contested && !gpu->mps &&
         gib(gpu->health.bar1_used_bytes) >
             THRESHOLD_OF(subject->options, BAR1_USED) * bar1_gib(subject))

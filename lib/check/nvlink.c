@@ -99,8 +99,8 @@ static void check_membership(Judge *judge, const Subject *subject)
     if (fabric == FABRIC_JOINING)
         observe_gpu(judge, FABRIC_DOWN_JOINING, subject, "fabric registration is in progress");
     else if (fabric == FABRIC_REFUSED)
-        observe_gpu(judge, FABRIC_DOWN_FAILED, subject, "fabric registration failed with NVML status %lld",
-                    health->fabric_status);
+        observe_gpu(judge, FABRIC_DOWN_FAILED, subject,
+                    "fabric registration failed with NVML status %lld", health->fabric_status);
     else if (fabric == FABRIC_NOT_STARTED)
         observe_gpu(judge, FABRIC_DOWN_FAILED, subject, "fabric registration has not started");
     else if (fabric == FABRIC_DEGRADED)

@@ -1,7 +1,6 @@
 /* Who should be in the report, and whether what is in it can be relied on. */
-#include <time.h>
-
 #include "check/judge.h"
+#include "util/clock.h"
 #include "util/hostlist.h"
 
 static const char *short_name(const char *host)
@@ -64,8 +63,7 @@ static void check_granted(Judge *judge, const Node *node)
 
 static double day_of(const char *time)
 {
-    struct tm parts = {0};
-    return time && strptime(time, "%FT%T", &parts) ? (double)timegm(&parts) / 86400 : UNKNOWN;
+    return time_parse(time) / DAY_SECONDS;
 }
 
 static void check_ages(Judge *judge)

@@ -13,6 +13,7 @@ typedef struct {
     const char *text, *at, *end;
     const char **error;
     const char *misfit; /* the first value of the wrong type, which a newer schema would explain */
+    long long first_line;
 } Reader;
 
 static char next_character(Reader *reader)
@@ -27,9 +28,9 @@ static bool take(Reader *reader, char wanted)
     return next_character(reader) == wanted && ++reader->at;
 }
 
-static int line_number(const Reader *reader)
+static long long line_number(const Reader *reader)
 {
-    int line = 1;
+    long long line = reader->first_line;
     for (const char *c = reader->text; c < reader->at; c++)
         line += *c == '\n';
     return line;
@@ -37,10 +38,10 @@ static int line_number(const Reader *reader)
 
 static bool syntax_error(Reader *reader, const char *what)
 {
-    int line = line_number(reader);
+    long long line = line_number(reader);
     if (!next_character(reader) && !contains(what, "near '}'"))
-        return fail(reader->error, "it is cut short at line %d", line);
-    return fail(reader->error, "line %d is not valid JSON: %s", line, what);
+        return fail(reader->error, "it is cut short at line %lld", line);
+    return fail(reader->error, "line %lld is not valid JSON: %s", line, what);
 }
 
 static json_t *take_value(Reader *reader)
@@ -133,15 +134,21 @@ static bool refuse_other_text(const Reader *reader)
 {
     const char *start = split(format("%.60s", reader->at), "\r\n").at[0];
     bool wrapped = contains(reader->text, "{");
-    return fail(reader->error, "line %d is not part of a report (\"%s\"): %s", line_number(reader),
-                printable(start),
+    return fail(reader->error, "line %lld is not part of a report (\"%s\"): %s",
+                line_number(reader), printable(start),
                 wrapped ? "a launcher may have added a banner or rank labels, which --save avoids"
                         : "only --save and --format json write reports that can be read");
 }
 
 bool snapshot_parse(const char *text, size_t length, SnapshotList *snapshots, const char **error)
 {
-    Reader reader = {text, text, text + length, error, NULL};
+    return snapshot_parse_from(1, text, length, snapshots, error);
+}
+
+bool snapshot_parse_from(long long line, const char *text, size_t length, SnapshotList *snapshots,
+                         const char **error)
+{
+    Reader reader = {text, text, text + length, error, NULL, line};
     if (!next_character(&reader))
         return fail(error, "it is empty");
     while (next_character(&reader)) {

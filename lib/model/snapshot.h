@@ -10,6 +10,9 @@ enum { SCHEMA_VERSION = 1, REPORT_FILE_LIMIT = 1 << 30 };
 bool snapshot_load(const char *path, double deadline, SnapshotList *snapshots, const char **error);
 /* `text` ends in a NUL at `length`. */
 bool snapshot_parse(const char *text, size_t length, SnapshotList *snapshots, const char **error);
+/* The same for a piece of a file, which starts in that line of it. */
+bool snapshot_parse_from(long long line, const char *text, size_t length, SnapshotList *snapshots,
+                         const char **error);
 /* One fleet. Of a host in several reports the newest counts; each node keeps its own options. */
 Snapshot *snapshot_merge(SnapshotList snapshots);
 /* One node of each type, with only what a baseline pins. */

@@ -66,8 +66,10 @@ static void draw_item(const Drawing *drawing, const Item *item, int link_top)
         drawing->out,
         "<path class='%s' d='M%d %dV%d'/><rect class='%s %s' x=%d y=%d width=%d height=%d rx=4 />",
         mark && mark->kind->check == CHECK_PCIE ? severity : "", item->x, link_top, DEVICE_TOP,
-        is_gpu ? "gpu" : "nic", is_gpu ? severity : "", item->x - BOX / 2, DEVICE_TOP, BOX, DEVICE_HEIGHT);
-    const char *lines[] = {gpu && gpu->index >= 0 ? format("%s %lld", gpu->cpu ? "CPU device" : "GPU", gpu->index)
+        is_gpu ? "gpu" : "nic", is_gpu ? severity : "", item->x - BOX / 2, DEVICE_TOP, BOX,
+        DEVICE_HEIGHT);
+    const char *lines[] = {gpu && gpu->index >= 0
+                               ? format("%s %lld", gpu->cpu ? "CPU device" : "GPU", gpu->index)
                            : is_gpu ? "GPU"
                                     : format("NIC %.12s", either(device->name, "")),
                            device ? device->pci : gpu->pci, gpu ? report_link(gpu) : NULL,
@@ -232,8 +234,7 @@ static const char *shape_of(const Node *node, const Marks *marks, bool *marked)
         const Sighting *mark = host_mark(host, gpu);
         *marked |= mark != NULL;
         fprintf(out, "%s %lld %s %s;", either(gpu->pci, ""), gpu->health.nvlinks_active,
-                seat_verdict(&(Seat){host, gpu}),
-                mark ? mark->finding->kind->id : "");
+                seat_verdict(&(Seat){host, gpu}), mark ? mark->finding->kind->id : "");
     }
     EACH (rank, node->ranks)
         fprintf(out, "%s;", either(rank->cpus, ""));

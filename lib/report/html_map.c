@@ -69,7 +69,8 @@ void html_heat_map(FILE *out, const Marks *marks, SeatList seats)
     const Snapshot *snapshot = marks->verdict->snapshot;
     Groups models = usual_rates(snapshot);
     bool named = marks->hosts.count <= MOST_NAMED_NODES;
-    /* A missing node is drawn as wide as the first. The cells shrink to stay on the first screen. */
+    /* A missing node is drawn as wide as the first. The cells shrink to stay on the first screen.
+     */
     size_t width = snapshot->nodes.at[0]->gpus.count ? snapshot->nodes.at[0]->gpus.count : 1,
            cells = seats.count + (marks->hosts.count - snapshot->nodes.count) * (width - 1);
     fprintf(out,

@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *name;
-    const Node *node; /* NULL for a host that is in no report */
+    const Node *node;       /* NULL for a host that is in no report */
     SightingList sightings; /* the gravest first; no notes */
 } Host;
 

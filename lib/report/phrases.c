@@ -13,7 +13,7 @@ const char *report_tally(const Verdict *verdict)
     enum { UNFINISHED = BLAME_UNKNOWN + 1, WARNING, NOTE, KINDS };
     static const char *const nouns[KINDS] = {
         [BLAME_JOB] = "job fault",        [BLAME_NODE] = "faulty node", [BLAME_UNKNOWN] = "failure",
-        [UNFINISHED] = "unfinished step", [WARNING] = "warning",       [NOTE] = "note"};
+        [UNFINISHED] = "unfinished step", [WARNING] = "warning",        [NOTE] = "note"};
     long long counts[KINDS] = {0};
     EACH (finding, verdict->findings) {
         if (finding_faults_node(finding) && !finding->nodes.count)
@@ -96,6 +96,14 @@ const char *report_shouted(const char *word)
     for (char *c = loud; *c; c++)
         *c = (char)toupper((unsigned char)*c);
     return loud;
+}
+
+const char *report_painted(Style style, Severity severity, const char *word)
+{
+    static const char *const colours[] = {
+        [SEVERITY_NOTE] = "32", [SEVERITY_WARN] = "33", [SEVERITY_FAIL] = "31"};
+    return style.colour ? format("\033[1;%sm%s\033[0m", colours[severity], report_shouted(word))
+                        : report_shouted(word);
 }
 
 void report_paragraph(FILE *out, const char *first, const char *text)

@@ -1,9 +1,10 @@
 /* For node_exporter's textfile collector. Units are base units, as Prometheus wants them. */
-#include <time.h>
+#include <math.h>
 
 #include "model/gpu.h"
 #include "report/marks.h"
 #include "report/report.h"
+#include "util/clock.h"
 
 static void print_label(FILE *out, const char *separator, const char *name, const char *value)
 {
@@ -126,10 +127,9 @@ void report_prometheus(FILE *out, const Verdict *verdict, Style style)
     print_gauge(out, "faulty_nodes", "Nodes that are at fault.",
                 (double)verdict->faulty_nodes.count);
     print_gauge(out, "checks_passed", "Checks that were made in full and passed.", verdict->passed);
-    struct tm time = {0};
-    if (snapshot->time && strptime(snapshot->time, "%FT%T", &time))
+    if (time_parse(snapshot->time) >= 0)
         print_gauge(out, "last_run_timestamp_seconds", "When the check ran.",
-                    (double)timegm(&time));
+                    floor(time_parse(snapshot->time)));
     if (snapshot->seconds >= 0)
         print_gauge(out, "duration_seconds", "How long it took to reach its verdict.",
                     snapshot->seconds);

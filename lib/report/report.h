@@ -26,5 +26,7 @@ const char *report_rate(double rate);
 /* Whether it puts its nodes on the list to drain. */
 bool finding_faults_node(const Finding *finding);
 const char *report_shouted(const char *word);
+/* Shouted, and in the severity's colour if the style has colours. */
+const char *report_painted(Style style, Severity severity, const char *word);
 /* Prints `text` within 100 columns, after `first` and then under it. Control characters go. */
 void report_paragraph(FILE *out, const char *first, const char *text);

@@ -14,14 +14,6 @@ typedef struct {
     Groups faults; /* node by node; where there are any, those findings leave their facts to them */
 } Detail;
 
-static const char *painted(Style style, Severity severity, const char *word)
-{
-    static const char *const colours[] = {
-        [SEVERITY_NOTE] = "32", [SEVERITY_WARN] = "33", [SEVERITY_FAIL] = "31"};
-    return style.colour ? format("\033[1;%sm%s\033[0m", colours[severity], report_shouted(word))
-                        : report_shouted(word);
-}
-
 static void print_heading(FILE *out, const Verdict *verdict)
 {
     const Node *node = verdict->snapshot->nodes.at[0];
@@ -42,13 +34,13 @@ static void print_heading(FILE *out, const Verdict *verdict)
 static void print_finding(FILE *out, const Finding *finding, Style style, Detail detail)
 {
     const char *where = report_whereabouts(finding, style.verbosity > 0 ? SIZE_MAX : 36);
-    bool by_node = detail.faults.count && finding_faults_node(finding) && finding->nodes.count && style.verbosity <= 0;
+    bool by_node = detail.faults.count && finding_faults_node(finding) && finding->nodes.count &&
+                   style.verbosity <= 0;
     size_t most = by_node ? 0 : detail.evidence[finding->severity],
-           all = by_node ? 0 : finding->evidence.count,
-           shown = all < most ? all : most;
+           all = by_node ? 0 : finding->evidence.count, shown = all < most ? all : most;
     const char *cut = all > shown ? format("and %zu more (-v lists them)", all - shown) : NULL;
     fprintf(out, "%s%s %s  %s%s%s\n", detail.spacious ? "\n" : "",
-            painted(style, finding->severity, severity_name(finding->severity)),
+            report_painted(style, finding->severity, severity_name(finding->severity)),
             style.verbosity > 0 ? finding->reason->name : finding->kind->id, printable(where),
             finding->severity == SEVERITY_NOTE
                 ? ""
@@ -91,8 +83,9 @@ static void print_verdict(FILE *out, const Verdict *verdict, Style style)
     Severity severity = verdict->status               ? SEVERITY_FAIL
                         : same(verdict->word, "warn") ? SEVERITY_WARN
                                                       : SEVERITY_NOTE;
-    fprintf(out, "%s: %s. %s passed, %zu skipped%s.", painted(style, severity, verdict->word),
-            report_tally(verdict), counted(verdict->passed, "check"), skipped,
+    fprintf(out, "%s: %s. %s passed, %zu skipped%s.",
+            report_painted(style, severity, verdict->word), report_tally(verdict),
+            counted(verdict->passed, "check"), skipped,
             style.verbosity > 0 || !skipped ? "" : " (-v lists them)");
     fputs(verdict->snapshot->seconds >= 0 ? format(" %.2f s\n", verdict->snapshot->seconds) : "\n",
           out);
@@ -139,7 +132,12 @@ void report_text(FILE *out, const Verdict *verdict, Style style)
     if (style.verbosity < 0 && same(verdict->word, "pass"))
         return;
     if (style.verbosity > 0) {
-        print_all(out, verdict, style, (Detail){{SIZE_MAX, SIZE_MAX, SIZE_MAX}, 0, true, true, text_faults_by_node(verdict, SIZE_MAX)});
+        print_all(out, verdict, style,
+                  (Detail){{SIZE_MAX, SIZE_MAX, SIZE_MAX},
+                           0,
+                           true,
+                           true,
+                           text_faults_by_node(verdict, SIZE_MAX)});
         return;
     }
     const char *text = "";

@@ -67,7 +67,8 @@ void text_list_faults(FILE *out, Groups faults)
     if (faults.count)
         fputs("\nBy node:\n", out);
     EACH (fault, faults) {
-        const char *hosts = hostlist_fold((Texts){(const char **)fault->items.at, fault->items.count});
+        const char *hosts =
+            hostlist_fold((Texts){(const char **)fault->items.at, fault->items.count});
         Texts lines = split(fault->key, "\n");
         EACH (line, lines)
             if (strlen(hosts) < 30)

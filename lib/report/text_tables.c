@@ -188,15 +188,15 @@ static void print_deep(FILE *out, const Verdict *verdict)
                                     ? format("%.0f s", burn->seconds)
                                     : format("%lld MHz %lld C %lld W", burn->lowest_clock_mhz,
                                              burn->highest_celsius, burn->highest_watts);
-            table_add(table,
-                      (const char *[]){node->hostname, number(gpu->index),
-                                       deep->tested_bytes < 0
-                                           ? NULL
-                                           : format("%.1f", (double)deep->tested_bytes / (1 << 30)),
-                                       report_rate(deep->memory_gbps), report_rate(deep->fp32_tflops),
-                                       report_rate(deep->fp64_tflops), report_rate(deep->bf16_tflops),
-                                       report_rate(deep->duplex_gbps), report_rate(deep->together_gbps),
-                                       report_rate(gpu_reading(gpu, READING_PEER)), burnt});
+            table_add(table, (const char *[]){
+                                 node->hostname, number(gpu->index),
+                                 deep->tested_bytes < 0
+                                     ? NULL
+                                     : format("%.1f", (double)deep->tested_bytes / (1 << 30)),
+                                 report_rate(deep->memory_gbps), report_rate(deep->fp32_tflops),
+                                 report_rate(deep->fp64_tflops), report_rate(deep->bf16_tflops),
+                                 report_rate(deep->duplex_gbps), report_rate(deep->together_gbps),
+                                 report_rate(gpu_reading(gpu, READING_PEER)), burnt});
             rows++;
         }
     }
@@ -256,8 +256,9 @@ static void print_spans(FILE *out, const Group *type, bool job)
         }
     }
     fprintf(out, "     %s   H2D %s   D2H %s   READ %s   COPY %s\n",
-            job ? counted((long long)ranks, "rank") : counted((long long)type->items.count, "node"), span_text(spans[H2D]), span_text(spans[D2H]),
-            span_text(spans[READ]), span_text(spans[COPY]));
+            job ? counted((long long)ranks, "rank") : counted((long long)type->items.count, "node"),
+            span_text(spans[H2D]), span_text(spans[D2H]), span_text(spans[READ]),
+            span_text(spans[COPY]));
     if (spans[FP32].any)
         fprintf(out, "     TFLOP/s   FP32 %s   FP64 %s   BF16 %s\n", span_text(spans[FP32]),
                 span_text(spans[FP64]), span_text(spans[BF16]));

@@ -10,6 +10,14 @@ void clock_replace(double (*clock)(void));
 double thread_seconds(void);
 void pause_for(double seconds);
 
+/* Dates run from 1970 to day LAST_DAY, in 2149. */
+enum { DAY_SECONDS = 86400, LAST_DAY = 65535 };
+/* Seconds since 1970 of an ISO 8601 date or time, which is in UTC unless it says otherwise; -1 of
+ * anything else, and of NULL. */
+double time_parse(const char *text);
+/* "2027-01-31T12:00:00Z"; NULL of a negative time. */
+const char *time_text(double seconds);
+
 struct pollfd;
 /* poll(2) until the deadline. False if nothing became ready. */
 bool poll_until(struct pollfd *watched, unsigned count, double deadline);

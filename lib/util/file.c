@@ -77,9 +77,7 @@ static char *read_all(FILE *file, size_t limit, size_t *length, const char **err
             return bytes;
         if (binary || ferror(file)) {
             free(bytes);
-            fail(error, "%s",
-                 binary ? "it is not UTF-8 text: it may be compressed, or UTF-16"
-                        : strerror(errno));
+            fail(error, "%s", binary ? NOT_UTF8_TEXT : strerror(errno));
             return NULL;
         }
     }
@@ -107,13 +105,17 @@ static void *read_document(void *argument)
     return NULL;
 }
 
+bool file_is_piped(const char *path)
+{
+    return matches(path, "@(-|/dev/stdin|/dev/fd/*|/proc/self/fd/*)");
+}
+
 char *file_document(const char *path, size_t limit, double deadline, size_t *length,
                     const char **error)
 {
     Reading *reading = allocate(sizeof *reading);
     *reading = (Reading){.path = path, .limit = limit};
-    bool piped = matches(path, "@(-|/dev/stdin|/dev/fd/*|/proc/self/fd/*)");
-    if (!bounded_call(read_document, reading, piped ? INFINITY : deadline)) {
+    if (!bounded_call(read_document, reading, file_is_piped(path) ? INFINITY : deadline)) {
         fail(error, "it could not be read in time: its file system may hang");
         errno = ETIMEDOUT;
         return NULL;

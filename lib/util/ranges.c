@@ -117,10 +117,15 @@ static int compare_doubles(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
+void values_sort(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
+}
+
 double upper_quartile(double *values, size_t count)
 {
     if (!count)
         return -1;
-    qsort(values, count, sizeof *values, compare_doubles);
+    values_sort(values, count);
     return values[count * 3 / 4];
 }

@@ -18,6 +18,7 @@ void numbers_tidy(Numbers *numbers);
 /* Tidies `numbers` and writes them as ranges, each zero-padded to `width`. */
 const char *numbers_fold(Numbers *numbers, int width);
 
+void values_sort(double *values, size_t count);
 /* The upper quartile of `count` values, which it sorts; -1 of none. Faults only lower a figure. */
 double upper_quartile(double *values, size_t count);
 

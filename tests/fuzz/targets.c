@@ -23,8 +23,8 @@
 
 void fuzz_judge(Snapshot *snapshot)
 {
-    static Reporter *const reporters[] = {report_text, report_json, report_line, report_prometheus,
-                                          report_html, report_csv};
+    static Reporter *const reporters[] = {report_text,       report_json, report_line,
+                                          report_prometheus, report_html, report_csv};
     Verdict verdict = check_snapshot(snapshot);
     Builder sink;
     builder_open(&sink);

@@ -1,6 +1,7 @@
 #include "simulate.h"
 
 #include "model/gpu.h"
+#include "util/clock.h"
 
 static unsigned long long state;
 
@@ -149,6 +150,22 @@ Snapshot *simulate_fleet(size_t nodes, bool neighbours)
     for (size_t number = 0; number < nodes; number++)
         APPEND(fleet->nodes, make_node(number, nodes, neighbours));
     return fleet;
+}
+
+Snapshot *simulate_day(size_t node, size_t day)
+{
+    Snapshot *report = NEW(Snapshot);
+    Node *own = make_node(node, 1, true);
+    own->time = report->time =
+        time_text(time_parse("2027-01-01T03:00:00Z") + (double)(day * DAY_SECONDS + node % 3600));
+    EACH (gpu, own->gpus) {
+        gpu->health.celsius = 30 + (long long)simulate_below(15);
+        gpu->health.pcie_replays = 130 + (long long)(day / 30 * 7 % 40 + day % 30);
+        gpu->health.ecc_corrected = (long long)(day % 30) * (1 + gpu->index);
+        gpu->health.lifetime_ecc_corrected = (long long)day * (1 + gpu->index);
+    }
+    APPEND(report->nodes, own);
+    return report;
 }
 
 #define FAULT(name, ...) \

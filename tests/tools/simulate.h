@@ -17,3 +17,6 @@ void simulate_seed(unsigned long long seed);
 size_t simulate_below(size_t limit);
 /* With `neighbours`, some GPUs are in use and some uplinks are shared with other jobs. */
 Snapshot *simulate_fleet(size_t nodes, bool neighbours);
+/* What a healthy node reports when it is checked alone on that day of 2027, from 0. It has busy
+ * neighbours, a steady trickle of corrected errors, and a reboot every month. */
+Snapshot *simulate_day(size_t node, size_t day);
