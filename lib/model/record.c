@@ -223,6 +223,12 @@ bool record_read(const RecordType *type, void *record, json_t *json, const char 
     return read_record(type, record, json, false, error);
 }
 
+bool record_read_field(const Field *field, void *record, json_t *json, const char **error)
+{
+    return json_is_null(json) ||
+           read_field(field, (char *)record + field->offset, json, false, error);
+}
+
 bool record_merge(const RecordType *type, void *record, const char *text, const char **error)
 {
     json_error_t problem;

@@ -81,5 +81,12 @@ bool record_read(const RecordType *type, void *record, json_t *json, const char 
 /* The same from JSON text, but a list item whose first field is already there is updated. */
 bool record_merge(const RecordType *type, void *record, const char *text, const char **error);
 
+/* Reads one member of the record; null leaves it as it is. */
+bool record_read_field(const Field *field, void *record, json_t *json, const char **error);
+/* A new record from the object at `*text`, which then points past it; `end` points to a NUL. It is
+ * quick, and gives what `record_read` would, or else NULL: that can then tell whether, and why, the
+ * text is wrong. */
+void *record_scan(const RecordType *type, const char **text, const char *end);
+
 /* A JSON string even if `text` is not UTF-8. */
 json_t *json_text(const char *text);

@@ -55,20 +55,33 @@ static json_t *take_value(Reader *reader)
     return value;
 }
 
+/* NULL after a syntax error. */
+static Node *take_node(Reader *reader, size_t position)
+{
+    const char *misfit = ".hostname is missing";
+    Node *node = record_scan(Node_type(), &reader->at, reader->end);
+    bool fits = node;
+    if (!node) {
+        json_t *json = take_value(reader);
+        if (!json)
+            return NULL;
+        fits = record_read(Node_type(), node = NEW(Node), json, &misfit);
+        json_decref(json);
+    }
+    if ((!fits || !node->hostname) && !reader->misfit)
+        reader->misfit = format(".nodes[%zu]%s", position, misfit);
+    return node;
+}
+
 static bool take_nodes(Reader *reader, NodeList *nodes)
 {
     if (take(reader, ']'))
         return true;
     do {
-        json_t *json = take_value(reader);
-        if (!json)
+        Node *node = take_node(reader, nodes->count);
+        if (!node)
             return false;
-        Node *node = NEW(Node);
-        const char *misfit = ".hostname is missing";
-        if ((!record_read(Node_type(), node, json, &misfit) || !node->hostname) && !reader->misfit)
-            reader->misfit = format(".nodes[%zu]%s", nodes->count, misfit);
         APPEND(*nodes, node);
-        json_decref(json);
     } while (take(reader, ','));
     return take(reader, ']') || syntax_error(reader, "',' or ']' expected");
 }
