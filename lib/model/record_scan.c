@@ -150,7 +150,8 @@ static bool scan_value(Cursor *cursor, const Field *field, char *record)
 }
 
 /* Keys usually come in the order of the table, so the search starts after the last one. */
-static const Field *field_named(const RecordType *type, size_t *next, const char *key, size_t length)
+static const Field *field_named(const RecordType *type, size_t *next, const char *key,
+                                size_t length)
 {
     for (size_t tried = 0; tried < type->count; tried++) {
         *next = *next < type->count ? *next : 0;

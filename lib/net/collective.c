@@ -210,7 +210,8 @@ static bool take_best(Part *part, size_t count, int samples, int repeats, double
     return true;
 }
 
-/* NCCL connects at the first collective of each kind, so of each size the best of several counts. */
+/* NCCL connects at the first collective of each kind, so of each size the best of several counts.
+ */
 static bool measure(Part *part, size_t *count, double *best)
 {
     double seconds, quick = QUICK_SECONDS * log2(part->size);

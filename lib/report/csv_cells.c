@@ -24,8 +24,8 @@ static void print_cell(FILE *out, const char *text)
         fputc(*c, out);
         if (*c == '"')
             fputc('"', out);
-        /* Where lists are written with semicolons, a spreadsheet starts a new cell here. */
-        if (*c == ';' && starts_formula(c + 1))
+        /* A spreadsheet that expects semicolons, or ignores quotes, starts a new cell here. */
+        if ((*c == ';' || *c == ',') && starts_formula(c + 1))
             fputc('\'', out);
     }
     fputc('"', out);

@@ -47,7 +47,7 @@ bad_pages() {
     for folder in none broken; do
         LD_LIBRARY_PATH=$PWD/$folder:$LD_LIBRARY_PATH on_node --passive
         reasons 2 ecc-errors.block:fail:node memory-remap.unrepairable:fail:node
-        says "3 errors (umc=2, xgmi_wafl=1)" "serial 690" "1 bad page could not be retired"
+        says "3 uncorrected ECC errors (umc=2, xgmi_wafl=1)" "serial 690" "1 bad page could not be retired"
     done
     same "$(fact '.nodes[0] | [.views[0].no_opencl, .gpus[0].no_runtime]')" '[true,true]'
 }

@@ -81,7 +81,7 @@ load common
     echo old >kept && chmod 640 kept && ln kept earlier && ln -s kept link
     launch gpumuster --passive --format line --output link
     same "$(cat earlier) $(stat -c %a kept) $(readlink link)" "old 640 kept"
-    same "$(cat kept)" "gpumuster PASS: 1 rank, 1 node, 2 GPUs"
+    same "$(cat kept)" "gpumuster PASS: 1 node, 2 GPUs"
     mkfifo pipe
     timeout 20 cat pipe >piped 3>&- &
     launch gpumuster --passive --format line --output pipe

@@ -21,7 +21,7 @@ fleet() {
 
 @test "links to NVSwitches that are down on every GPU, or on the job's one GPU, drain the node" {
     passively "8 nvlinks=14" 2 nvlink-down.switch:fail:node
-    says "14 against 18 that it has"
+    says "14 NVLinks up against 18 that it has"
     passively "8 nvlinks=0 fabric=3" 2 nvlink-down.switch:fail:node
     node any 8 nvlinks=0
     pci_device nodes/any/root/sys/bus/pci/devices/0000:05:00.0 0x10de 0x068000 8.0 2

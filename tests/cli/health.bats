@@ -13,7 +13,7 @@ sick() {
 
 @test "hardware flags are node faults, found without a context" {
     sick ecc=2 2 ecc-errors:fail:node
-    says "GPU 3 (0000:40:00.0): 2 errors (serial 1650000000003, module 4)"
+    says "GPU 3 (0000:40:00.0): 2 uncorrected ECC errors (serial 1650000000003, module 4)"
     sick remap_pending=1 2 memory-remap:fail:node
     sick remap_failed=1 2 memory-remap:fail:node
     says "replace the GPU"

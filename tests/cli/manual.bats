@@ -8,7 +8,7 @@ setup() {
 }
 
 options() {
-    for command in check report site node topo exec explain; do gpumuster "$command" --help; done | sed -nE 's/^  (-., )?--([a-z-]+).*/\2/p' | sort -u
+    for command in check report history site node topo exec explain; do gpumuster "$command" --help; done | sed -nE 's/^  (-., )?--([a-z-]+).*/\2/p' | sort -u
 }
 
 @test "gpumuster(1) lists exactly the options and commands" {

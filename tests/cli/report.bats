@@ -29,7 +29,7 @@ fleet() {
     rejudge '.nodes[1,2,3,7].gpus[0].health.ecc_uncorrected = 1 | .nodes[7].scheduler_name = "spare1"'
     says "--exclude=gpu[00002-00004],spare1"
     launch gpumuster report changed.json --format line
-    same "$output" "gpumuster FAIL: ecc-errors gpu[00002-00004,00008], ranks 8,16,24,56: A GPU has had uncorrected memory errors since its last reset."
+    same "$output" "gpumuster FAIL: ecc-errors gpu00002: GPU 0 (0000:18:00.0): 1 uncorrected ECC error (serial 1650000001000); in all on gpu[00002-00004,00008]"
 }
 
 @test "separate runs merge, are compared, and the newer of two counts" {
@@ -156,14 +156,15 @@ hostile_report() {
 
 @test "names stay text in every format" {
     hostile_report
-    for format in "text" "text -v" line prometheus html json; do
+    for format in "text" "text -v" line prometheus csv html json; do
         # shellcheck disable=SC2086 # one or two words
         launch gpumuster report hostile.json --format $format
         same "$status $(LC_ALL=C grep -c '[^ -~]' <<<"$output")" "2 0"
     done
     same "$(jq -r '.nodes[0].hostname' <<<"$output")" "$HOSTILE"
     launch gpumuster report hostile.json --format html
-    lacks "<script"
+    lacks "<script>alert"
+    same "$(count_of '<script')" 1
     eval "set -- $(gpumuster report hostile.json | sed -n 's/^Faulty nodes: //p')"
     same $# 1
     [ ! -e ran ]
@@ -183,17 +184,17 @@ hostile_report() {
 @test "the Prometheus format is clean under promtool" {
     hostile_report
     launch gpumuster report hostile.json --format prometheus
-    says 'gpumuster_exit_status 2' 'gpumuster_findings{id="pcie-degraded",severity="fail",blame="node",node="gpu00003"} 1'
+    says 'gpumuster_exit_status 2' 'gpumuster_findings{id="pcie-degraded",severity="fail",blame="node",node="gpu00003",gpu="GPU-'
     need promtool
     promtool check metrics <<<"$output"
 }
 
-@test "in a browser, one slow GPU among 8,000 stands out on the first screen, and nothing runs" {
+@test "in a browser, one slow GPU among 8,000 stands out on the first screen, and nothing is fetched" {
     need chromium
     fleet 1000 1
     gpumuster report base.json --format html --output page.html || :
-    same "$(grep -cE 'src=|href=|url\(|<script' page.html)" 0
-    # The page forbids scripts, so a copy without that rule is asked what the browser laid out.
+    same "$(grep -cE 'src=|href=|url\(' page.html)" 0
+    # The page forbids other scripts, so a copy without that rule is asked what the browser laid out.
     sed 's/<meta http-equiv[^>]*>//' page.html >probe.html
     cat >>probe.html <<'END'
 <script>const odd = document.querySelectorAll(".map i.fail"), box = odd[0].getBoundingClientRect();

@@ -198,11 +198,11 @@ bool fuzz_target(const char *name, const char *bytes, size_t length)
     static const struct {
         const char *name;
         void (*parse)(const char *text, size_t length);
-    } targets[] = {{"report", report},   {"messages", messages}, {"launcher", launcher},
-                   {"loader", loader},   {"fatbin", fatbin},     {"hostlist", hostlist},
-                   {"hip", hip},         {"amdgpu", amdgpu},     {"xml", xml},
-                   {"devices", devices}, {"store", fuzz_store},  {"torch", torch},
-                   {"site", site}};
+    } targets[] = {{"report", report},   {"messages", messages},    {"launcher", launcher},
+                   {"loader", loader},   {"fatbin", fatbin},        {"hostlist", hostlist},
+                   {"hip", hip},         {"amdgpu", amdgpu},        {"xml", xml},
+                   {"devices", devices}, {"store", fuzz_store},     {"torch", torch},
+                   {"site", site},       {"history", fuzz_history}, {"record", fuzz_record}};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         if (same(targets[i].name, name)) {
             targets[i].parse(text_slice(bytes, length), length);
