@@ -50,9 +50,9 @@ ONLY_FIRST='.nodes[0] |= (.gpus |= .[:1] | .ranks |= .[:1] | .views[0].gpus |= .
 @test "memory does not grow with the number of reports" {
     # The sanitizer keeps what is freed.
     export ASAN_OPTIONS=${ASAN_OPTIONS-}:quarantine_size_mb=0
+    need /usr/bin/time
     peak() {
-        diary 1 "$1" | /usr/bin/python3 -c 'import os, sys
-print(os.wait4(os.spawnvp(os.P_NOWAIT, "sh", ["sh", "-c", "exec gpumuster history - >out"]), 0)[2].ru_maxrss)'
+        diary 1 "$1" | /usr/bin/time -f %M gpumuster history - --output out 2>&1
     }
     few=$(peak 60) many=$(peak 1500)
     grep -q "1500 reports" out
