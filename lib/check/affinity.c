@@ -211,7 +211,9 @@ void check_affinity(Judge *judge)
                      "the topology does not show where a GPU is");
             if (!device)
                 continue;
-            check_distance(judge, node, rank, device, &binding);
+            /* Where a check of the node alone happens to run says nothing of any program. */
+            if (node_has_job(node) || node->apps.count)
+                check_distance(judge, node, rank, device, &binding);
             check_nic(judge, node, rank, device, "UCX_NET_DEVICES", ucx_list_selects);
             check_nic(judge, node, rank, device, "NCCL_IB_HCA", nccl_list_selects);
         }

@@ -54,13 +54,16 @@ static void judge_rate(Tracker *tracker, Part *part, size_t figure)
     if (ends.before <= 0 || (!fell && !rose))
         return;
     const GpuReading *reading = followed_reading(figure);
-    Change *change = add_drift(tracker, part, figure, fell);
+    bool doubtful = shared && part->series[figure]->count < 2LL * END_READINGS;
+    Change *change = add_drift(tracker, part, figure, fell && !doubtful);
     SET_TEXT(change->before, format("%.6g", ends.before));
     SET_TEXT(change->after, format("%.6g", ends.after));
     change_say(change, "%s %s %.1f%% in %s, from %.1f to %.1f %s%s", reading->title,
                fell ? "fell" : "rose", 100 * fabs(ends.after / ends.before - 1),
                duration(part->series[figure]), ends.before, ends.after, reading->unit,
-               ends.readings > 1 ? format("; its noise is %.1f%%", 100 * ends.noise) : "");
+               doubtful            ? "; in so few readings a neighbour can cause that"
+               : ends.readings > 1 ? format("; its noise is %.1f%%", 100 * ends.noise)
+                                   : "");
 }
 
 static double pace(Point from, Point to)

@@ -1,5 +1,7 @@
 #include "history/series.h"
 
+#include <math.h>
+
 #include "util/ranges.h"
 
 const Followed followed[FOLLOWED_COUNT] = {
@@ -87,12 +89,12 @@ Ends series_ends(const Series *series)
     }
     values_sort(early, readings);
     values_sort(late, readings);
-    Ends ends = {early[readings / 2],
-                 late[readings / 2],
-                 early[readings - 1],
-                 late[readings - 1],
-                 0,
-                 readings};
+    Ends ends = {.before = early[readings / 2], .after = late[readings / 2], .readings = readings};
+    for (long long i = 0; i < END_READINGS && i < series->count / 2; i++) {
+        ends.best_before = fmax(ends.best_before, series->earliest[i]);
+        ends.best_after =
+            fmax(ends.best_after, series->latest[(series->count - 1 - i) % END_READINGS]);
+    }
     /* Noise goes up as often as down, and a drift only one way, which is left out. */
     double falls = series->rises - (series->last.value - series->first.value),
            against = falls < series->rises ? falls : series->rises;

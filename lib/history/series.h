@@ -47,7 +47,8 @@ size_t series_points(const Series *series);
 
 /* The two ends of a rate, each a median of `readings`. */
 typedef struct {
-    double before, after, best_before, best_after;
+    double before, after;
+    double best_before, best_after; /* of up to END_READINGS, and at most half of all */
     double noise; /* the usual step between two readings, as a share of `before` */
     size_t readings;
 } Ends;

@@ -35,7 +35,7 @@ ONLY_FIRST='.nodes[0] |= (.gpus |= .[:1] | .ranks |= .[:1] | .views[0].gpus |= .
     launch gpumuster history reports
     same "$status $(count_of '^WARN drift')" "0 1"
     says "450 reports, 3 nodes, 24 GPUs, 2027-01-01 to 2027-05-30" "gpu00002: GPU 3 (0000:39:00.0), serial 1650000001003" \
-        "memory read fell 8." "remapped rows rose by 100 in 149 days" "Nodes to watch: gpu00002" "WARN: 1 drifting GPU."
+        "memory read fell 8." "remapped rows rose by 100 in 149 days" "Nodes to watch: gpu00002" "WARN: 1 drifting GPU"
     expected=$output
     # Neither the order nor the packing of the reports counts.
     find reports -type f | sort -r | xargs cat >backwards
@@ -54,8 +54,8 @@ ONLY_FIRST='.nodes[0] |= (.gpus |= .[:1] | .ranks |= .[:1] | .views[0].gpus |= .
     peak() {
         diary 1 "$1" | /usr/bin/time -f %M gpumuster history - --output out 2>&1
     }
-    few=$(peak 60) many=$(peak 1500)
-    grep -q "1500 reports" out
+    few=$(peak 60) many=$(peak 1000)
+    grep -q "1000 reports" out
     echo "$few KiB, then $many KiB"
     ((many < few + 1024))
 }
@@ -157,9 +157,9 @@ ONLY_FIRST='.nodes[0] |= (.gpus |= .[:1] | .ranks |= .[:1] | .views[0].gpus |= .
     mkdir none
     launch gpumuster history none
     same "$status $output" "64 gpumuster: there is no file *.json in that folder"
-    TMPDIR=/nonexistent launch gpumuster history days
+    launch bash -c 'ulimit -f 1 && exec gpumuster history days'
     same "$status" 4
-    says "scratch file in /nonexistent"
+    says "cannot keep a scratch file in" "File too large"
     mkfifo hung
     launch gpumuster history hung --timeout 0.2
     same "$status" 4

@@ -32,7 +32,7 @@ faulty_fleet() {
 
 @test "one line has the fact with its unit, also for several nodes and for no GPU" {
     rejudge '.nodes[1,2].gpus[0].health.nvlinks_active = 16' --format line
-    says "nvlink-down gpu[00002-00003]: GPU 0 (0000:18:00.0): 16 NVLinks up against 18"
+    says "nvlink-down gpu00002: GPU 0 (0000:18:00.0): 16 NVLinks up against 18" "in all on gpu[00002-00003]"
     rejudge '.nodes[1] |= del(.gpus[7], .ranks[7], .views[0].gpus[7])' --gpus-per-node 8 --format line
     says "gpu-count gpu00002: The node has fewer GPUs than the 8 of --gpus-per-node. (7 GPUs visible)"
 }
@@ -40,12 +40,15 @@ faulty_fleet() {
 @test "a node that is checked without a job has no ranks and no idle GPUs" {
     need_fake_gpus
     node any 4 0:ecc=2
-    for format in text line html; do
-        launch gpumuster --format $format
-        same "$status" 2
-        same "$(grep -v '<li>[a-z-]*: no ' <<<"${output%<tr><th>Not checked*}" | grep -ciE '\<ranks?\>|idle')" 0
+    launch gpumuster --passive --save alone.json
+    for format in text "text -v" line html; do
+        # shellcheck disable=SC2086 # one or two words
+        launch gpumuster report alone.json --format $format
+        same "$status $(grep -ciE '\<ranks?\>|idle' <<<"$output")" "2 0"
     done
     same "$(fact '[.findings[].id]')" '["ecc-errors"]'
+    rejudge '.nodes |= .[:1] | .nodes[0] |= (del(.launcher, .partners) | .ranks |= .[:1] | .ranks[0].cpus = "63")'
+    lacks affinity-remote
     hydra -n 1 gpumuster --passive
     noted gpu-idle
     says "1 rank, 1 node"
@@ -118,6 +121,6 @@ print(base64.b64encode(hashlib.sha256(sys.stdin.buffer.read()).digest()).decode(
             all(".map i.fail, .map p[title^=gpu00004] i").some(e => green(e, "backgroundColor")), all("svg rect.fail").length,
             all("svg rect.fail, svg rect.node-fail").some(e => green(e, "fill")), column(0).length,
             sort("memory read")[0], sort("memory read")[46], sort("verdict").slice(2, 4), window.ran === undefined].join(" ")')" \
-        "FAIL: 5 faulty nodes, 2 warnings true 2 3 false 3 false 50 2000 2000 fail,missing true"
+        "FAIL: 5 faulty nodes, 1 warning true 2 3 false 3 false 50 2000 2000 fail,missing true"
     grep -q 'Site file<td><p>site.conf <small>gpu00004' page.html
 }

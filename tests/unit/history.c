@@ -66,14 +66,14 @@ AGEING(corrects_steadily, gpu->health.lifetime_ecc_corrected = (long long)(1500 
 
 static void a_healthy_fleet_with_neighbours_and_reboots_has_no_changes_that_warn(void **state)
 {
-    static const size_t lengths[] = {2, 3, 6, 12, 30, 60};
+    static const size_t lengths[] = {2, 3, 6, 10, 12, 30, 60};
     simulate_seed(1);
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
         History history = history_of(50, lengths[i], 180 / lengths[i], NULL);
         assert_int_equal(history.parts.count, 400);
         EACH (change, history.changes)
             if (change->severity > SEVERITY_NOTE || change->kind != CHANGE_DRIFT)
-                fail_msg("%zu reports: %s", lengths[i], change->text);
+                assert_string_equal(format("%zu reports: %s", lengths[i], change->text), "");
     }
 }
 
