@@ -33,7 +33,7 @@ static const char STYLE[] =
     "header p{max-height:none}.scroll{overflow:visible;content-visibility:visible}"
     ".list{font-size:8px}.list small{font-size:7px}.list td,.list th{padding:1px 3px}"
     ".list td{white-space:normal}article,tr,svg,.paper{break-inside:avoid}h2,h3{break-after:avoid}"
-    ".paper{display:block}.screen{display:none}}";
+    ".list button{display:contents}.paper{display:block}.screen{display:none}}";
 
 /* A click on a heading sorts its table; empty cells stay last. SCRIPT_DIGEST is its SHA-256. */
 static const char SCRIPT[] =
