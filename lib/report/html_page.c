@@ -32,7 +32,8 @@ static const char STYLE[] =
     "body{max-width:none;padding:0;font-size:12px}li,code{font-size:11px}"
     "header p{max-height:none}.scroll{overflow:visible;content-visibility:visible}"
     ".list{font-size:8px}.list small{font-size:7px}.list td,.list th{padding:1px 3px}"
-    ".list td{white-space:normal}article,tr,svg,.paper{break-inside:avoid}h2,h3{break-after:avoid}"
+    ".list td{white-space:normal}h2,h3,h2+p{break-after:avoid}"
+    "article,tr,svg,.paper,p+table{break-inside:avoid}"
     ".list button{display:contents}.paper{display:block}.screen{display:none}}";
 
 /* A click on a heading sorts its table; empty cells stay last. SCRIPT_DIGEST is its SHA-256. */
