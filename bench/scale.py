@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-FORMATS = ["text", "json", "line", "prometheus", "html"]
+FORMATS = ["text", "json", "line", "prometheus", "html", "csv"]
 ROUNDS = 3
 SITE_ROUNDS = 7
 

@@ -201,7 +201,7 @@ hostile_report() {
 document.title = ["cells", document.querySelectorAll(".map i").length, odd.length, box.bottom < 900 && box.width >= 5,
     getComputedStyle(odd[0]).backgroundColor, document.querySelectorAll("svg").length, document.querySelectorAll("svg rect.fail").length].join(" ")</script>
 END
-    launch chromium --headless --no-sandbox --disable-gpu --user-data-dir="$PWD/profile" --window-size=1200,1000 \
-        --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom "file://$PWD/probe.html" >/dev/null
-    same "$(grep -o '<title>.*</title>' <<<"$output")" "<title>cells 8000 1 true rgb(208, 23, 43) 2 1</title>"
+    timeout 100 chromium --headless --no-sandbox --disable-gpu --user-data-dir="$PWD/profile" --window-size=1200,1000 \
+        --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom "file://$PWD/probe.html" >laid-out.html
+    same "$(grep -o '<title>.*</title>' laid-out.html)" "<title>cells 8000 1 true rgb(208, 23, 43) 2 1</title>"
 }
