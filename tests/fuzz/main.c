@@ -54,18 +54,45 @@ static void change_one_fact(const RecordType *type, json_t *record)
 size_t LLVMFuzzerMutate(char *bytes, size_t length, size_t room);
 size_t LLVMFuzzerCustomMutator(char *bytes, size_t length, size_t room, unsigned seed);
 
+/* Returns the length that it needs, which may be more than the room. */
+static size_t change_facts(json_t *json, char *bytes, size_t room)
+{
+    for (size_t changes = 1 + simulate_below(6); json_is_object(json) && changes; changes--)
+        change_one_fact(Snapshot_type(), json);
+    size_t written = json_dumpb(json, bytes, room, JSON_COMPACT | JSON_REAL_PRECISION(6));
+    json_decref(json);
+    return written;
+}
+
+/* Adds a changed copy of one line, as of some other day. */
+static size_t add_report(char *bytes, size_t length, size_t room)
+{
+    const char *before = memrchr(bytes, '\n', simulate_below(length + 1)),
+               *line = before ? before + 1 : bytes;
+    json_t *json = length < room ? json_loadb(line, length - (size_t)(line - bytes),
+                                              JSON_DISABLE_EOF_CHECK, NULL)
+                                 : NULL;
+    if (!json)
+        return LLVMFuzzerMutate(bytes, length, room);
+    char day[32];
+    snprintf(day, sizeof day, "2027-%zu-%zu", 1 + simulate_below(12), 1 + simulate_below(28));
+    json_object_set_new(json_array_get(json_object_get(json, "nodes"), 0), "time",
+                        json_string(day));
+    bytes[length++] = '\n';
+    size_t added = change_facts(json, bytes + length, room - length);
+    return added <= room - length ? length + added : length;
+}
+
 /* Changed bytes seldom get past the JSON parser to the rules, so most changes to a report are to
  * its facts. */
 size_t LLVMFuzzerCustomMutator(char *bytes, size_t length, size_t room, unsigned seed)
 {
     simulate_seed(seed);
+    if (same(getenv("FUZZ_TARGET"), "history") && simulate_below(2))
+        return add_report(bytes, length, room);
     json_t *json = same(getenv("FUZZ_TARGET"), "report") && simulate_below(4)
                        ? json_loadb(bytes, length, 0, NULL)
                        : NULL;
-    for (size_t changes = 1 + simulate_below(6); json_is_object(json) && changes; changes--)
-        change_one_fact(Snapshot_type(), json);
-    size_t written = json ? json_dumpb(json, bytes, room, JSON_COMPACT | JSON_REAL_PRECISION(6))
-                          : LLVMFuzzerMutate(bytes, length, room);
-    json_decref(json);
+    size_t written = json ? change_facts(json, bytes, room) : LLVMFuzzerMutate(bytes, length, room);
     return written < room ? written : room;
 }
