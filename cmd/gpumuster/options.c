@@ -195,6 +195,7 @@ enum {
     EXEC = COMMAND_EXEC,
     SITE = COMMAND_SITE,
     PS = COMMAND_PS,
+    HISTORY = COMMAND_HISTORY,
     ANY = INT32_MAX
 };
 #define AT(member) offsetof(Options, member)
@@ -210,7 +211,7 @@ static const Option table[] = {
     {"meet", 0, "DIR", CHECK | PS, set_file, AT(settings.meet), "without MPI, ranks meet in this shared folder, for one report"},
     {"backend", 0, "auto|cuda|opencl", CHECK | EXEC, set_backend, AT(settings.backend), "how to reach the GPUs"},
     {"device-type", 0, "gpu|all", CHECK | EXEC, set_choice, AT(settings.device_type), "with all, OpenCL's CPU devices count too"},
-    {"timeout", 0, "SECONDS", JUDGE | TOPO | EXEC | SITE | PS, set_duration, AT(settings.timeout_seconds), "end by then, whatever hangs (30, and more for a slow start or a very large job)"},
+    {"timeout", 0, "SECONDS", JUDGE | HISTORY | TOPO | EXEC | SITE | PS, set_duration, AT(settings.timeout_seconds), "end by then, whatever hangs (30, and more for a slow start or a very large job)"},
     {"map", 0, "RULE", JUDGE, set_map, AT(settings.map), "how the program chooses its GPU: local, block, global, first or a list"},
     {"gpus-per-rank", 0, "N|all", JUDGE | TOPO | EXEC, set_gpus_per_rank, AT(gpus_per_rank), "the GPUs that each rank drives; 0 for a CPU-only rank"},
     {"ranks-per-gpu", 0, "N", JUDGE | EXEC | PS, set_count, AT(settings.ranks_per_gpu), "up to N ranks share a GPU on purpose"},
@@ -221,13 +222,13 @@ static const Option table[] = {
     {"host", 0, "NAME", COMMAND_EXPLAIN | TOPO, set_file, AT(host), "take the site file or gres.conf as it is for that node, and not for this one"},
     {"baseline", 0, "FILE", JUDGE, add_file, AT(baselines), "compare with the report of a known-good node; repeatable"},
     {"expect-nodes", 0, "HOSTLIST", JUDGE, set_hosts, AT(settings.expect_nodes), "fail a node of this list that is absent"},
-    {"strict", 0, NULL, JUDGE | PS, set_flag, AT(settings.strict), "warnings fail"},
+    {"strict", 0, NULL, JUDGE | HISTORY | PS, set_flag, AT(settings.strict), "warnings fail"},
     {"ignore", 0, "ID[,ID]", JUDGE | PS, add_names, AT(settings.ignore), "leave these findings, or reasons, out of the verdict"},
-    {"threshold", 0, "NAME=NUMBER", JUDGE | PS, add_threshold, AT(settings.thresholds), "change a threshold of gpumuster-findings(7); repeatable"},
+    {"threshold", 0, "NAME=NUMBER", JUDGE | HISTORY | PS, add_threshold, AT(settings.thresholds), "change a threshold of gpumuster-findings(7); repeatable"},
     {"forget", 0, "OPTION[,OPTION]", COMMAND_REPORT, add_forgotten, AT(forgotten), "drop these stored options first, such as strict or ignore; or all"},
     {"require", 0, "CHECK[,CHECK]", JUDGE | PS, add_names, AT(settings.require), "fail if one of these checks is skipped"},
-    {"format", 0, "text|json|line|prometheus|html|gres", JUDGE | TOPO | PS, set_choice, AT(format), "the format of the report; topo has text, json and gres, for Slurm's gres.conf"},
-    {"output", 0, "FILE", JUDGE | TOPO | SITE | PS, set_file, AT(output), "write the report there; %h stands for the host name"},
+    {"format", 0, "text|json|line|prometheus|html|csv|gres", JUDGE | HISTORY | TOPO | PS, set_choice, AT(format), "the format of the report; topo has text, json and gres, for Slurm's gres.conf"},
+    {"output", 0, "FILE", JUDGE | HISTORY | TOPO | SITE | PS, set_file, AT(output), "write the report there; %h stands for the host name, and %t for the time"},
     {"save", 0, "FILE", JUDGE | PS, set_file, AT(save), "also write the JSON report there"},
     {"job", 0, "ID", PS, set_file, AT(settings.job), "judge only this job of the scheduler; under srun, that step's job"},
     {"xml", 0, "FILE", TOPO, set_file, AT(xml), "show this hwloc export in place of this node"},
@@ -235,8 +236,8 @@ static const Option table[] = {
     {"gres", 0, "FILE", TOPO, set_file, AT(gres), "judge this gres.conf against the node"},
     {"env", 0, "NAME", EXEC, set_variable, AT(variable), "put the device index in NAME, and hide no device"},
     {"dry-run", 0, NULL, EXEC, set_flag, AT(dry_run), "print the binding and run nothing"},
-    {"quiet", 'q', NULL, JUDGE | PS, set_flag, AT(quiet), "print only warnings and failures"},
-    {"verbose", 'v', NULL, JUDGE | PS, set_flag, AT(verbose), "list every rank, all evidence and what was skipped"},
+    {"quiet", 'q', NULL, JUDGE | HISTORY | PS, set_flag, AT(quiet), "print only warnings and failures"},
+    {"verbose", 'v', NULL, JUDGE | HISTORY | PS, set_flag, AT(verbose), "list every rank, all evidence and what was skipped"},
     {"help", 'h', NULL, ANY, set_flag, AT(help), "print this help"},
     {"version", 0, NULL, ANY, set_flag, AT(version), "print the version and what this build supports"},
 };
@@ -247,6 +248,7 @@ static const struct {
 } commands[] = {
     {"check", "[check] [OPTION...]", "inspect, measure and judge; start it as you start the job", COMMAND_CHECK},
     {"report", "report [OPTION...] FILE...", "judge saved reports; several merge into one fleet", COMMAND_REPORT},
+    {"history", "history [OPTION...] REPORT...", "say what changed between saved reports, and what drifts; takes folders too", COMMAND_HISTORY},
     {"site", "site REPORT...", "print a site file that describes these healthy nodes", COMMAND_SITE},
     {"node", "node STEP [OPTION...]", "in Slurm: prolog, epilog, health (for NHC), or resume after a repair", COMMAND_NODE},
     {"ps", "ps [OPTION...]", "list and judge the processes on each GPU of this node, or of a job", COMMAND_PS},
@@ -282,6 +284,8 @@ static void apply(Options *options, const Option *option, const char *value, boo
     /* Its report would take the place of a check's, and it makes few of the checks. */
     if (from_environment && options->command == COMMAND_PS &&
         matches(option->name, "@(format|output|save|require|quiet)"))
+        applies = false;
+    if (from_environment && options->command == COMMAND_HISTORY && !same(option->name, "threshold"))
         applies = false;
     /* The time that a check is given may be too short to read a fleet. */
     if (from_environment && options->command & (COMMAND_REPORT | COMMAND_SITE) &&
@@ -376,7 +380,7 @@ Options options_parse(int argc, char **argv)
         complain(
             &options, false,
             "--passive puts no load on a GPU, so it cannot go with --deep, --burn or --fabric");
-    if (options.command & (COMMAND_REPORT | COMMAND_SITE) && !options.operands.count)
+    if (options.command & (COMMAND_REPORT | COMMAND_SITE | HISTORY) && !options.operands.count)
         complain(&options, false,
                  format("%s needs a file, or - for standard input", command_name(options.command)));
     if (options.command == COMMAND_EXEC && !options.operands.count && !options.dry_run)
@@ -388,6 +392,8 @@ Options options_parse(int argc, char **argv)
                  "topo has the formats text and json, and without --gres also gres");
     if (options.command != COMMAND_TOPO && same(options.format, "gres"))
         complain(&options, false, "only topo has the format gres");
+    if (options.command == COMMAND_HISTORY && matches(options.format, "@(line|prometheus)"))
+        complain(&options, false, "history has the formats text, json, csv and html");
     return options;
 }
 

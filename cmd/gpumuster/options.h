@@ -11,7 +11,8 @@ typedef enum {
     COMMAND_EXPLAIN = 16,
     COMMAND_SITE = 32,
     COMMAND_NODE = 64,
-    COMMAND_PS = 1024
+    COMMAND_HISTORY = 128,
+    COMMAND_PS = 256
 } Command;
 
 typedef struct {

@@ -13,6 +13,7 @@ typedef struct {
     const char *text, *at, *end;
     const char **error;
     const char *misfit; /* the first value of the wrong type, which a newer schema would explain */
+    long long first_line;
 } Reader;
 
 static char next_character(Reader *reader)
@@ -27,9 +28,9 @@ static bool take(Reader *reader, char wanted)
     return next_character(reader) == wanted && ++reader->at;
 }
 
-static int line_number(const Reader *reader)
+static long long line_number(const Reader *reader)
 {
-    int line = 1;
+    long long line = reader->first_line;
     for (const char *c = reader->text; c < reader->at; c++)
         line += *c == '\n';
     return line;
@@ -37,10 +38,10 @@ static int line_number(const Reader *reader)
 
 static bool syntax_error(Reader *reader, const char *what)
 {
-    int line = line_number(reader);
+    long long line = line_number(reader);
     if (!next_character(reader) && !contains(what, "near '}'"))
-        return fail(reader->error, "it is cut short at line %d", line);
-    return fail(reader->error, "line %d is not valid JSON: %s", line, what);
+        return fail(reader->error, "it is cut short at line %lld", line);
+    return fail(reader->error, "line %lld is not valid JSON: %s", line, what);
 }
 
 static json_t *take_value(Reader *reader)
@@ -54,20 +55,33 @@ static json_t *take_value(Reader *reader)
     return value;
 }
 
+/* NULL after a syntax error. */
+static Node *take_node(Reader *reader, size_t position)
+{
+    const char *misfit = ".hostname is missing";
+    Node *node = record_scan(Node_type(), &reader->at, reader->end);
+    bool fits = node;
+    if (!node) {
+        json_t *json = take_value(reader);
+        if (!json)
+            return NULL;
+        fits = record_read(Node_type(), node = NEW(Node), json, &misfit);
+        json_decref(json);
+    }
+    if ((!fits || !node->hostname) && !reader->misfit)
+        reader->misfit = format(".nodes[%zu]%s", position, misfit);
+    return node;
+}
+
 static bool take_nodes(Reader *reader, NodeList *nodes)
 {
     if (take(reader, ']'))
         return true;
     do {
-        json_t *json = take_value(reader);
-        if (!json)
+        Node *node = take_node(reader, nodes->count);
+        if (!node)
             return false;
-        Node *node = NEW(Node);
-        const char *misfit = ".hostname is missing";
-        if ((!record_read(Node_type(), node, json, &misfit) || !node->hostname) && !reader->misfit)
-            reader->misfit = format(".nodes[%zu]%s", nodes->count, misfit);
         APPEND(*nodes, node);
-        json_decref(json);
     } while (take(reader, ','));
     return take(reader, ']') || syntax_error(reader, "',' or ']' expected");
 }
@@ -133,15 +147,21 @@ static bool refuse_other_text(const Reader *reader)
 {
     const char *start = split(format("%.60s", reader->at), "\r\n").at[0];
     bool wrapped = contains(reader->text, "{");
-    return fail(reader->error, "line %d is not part of a report (\"%s\"): %s", line_number(reader),
-                printable(start),
+    return fail(reader->error, "line %lld is not part of a report (\"%s\"): %s",
+                line_number(reader), printable(start),
                 wrapped ? "a launcher may have added a banner or rank labels, which --save avoids"
                         : "only --save and --format json write reports that can be read");
 }
 
 bool snapshot_parse(const char *text, size_t length, SnapshotList *snapshots, const char **error)
 {
-    Reader reader = {text, text, text + length, error, NULL};
+    return snapshot_parse_from(1, text, length, snapshots, error);
+}
+
+bool snapshot_parse_from(long long line, const char *text, size_t length, SnapshotList *snapshots,
+                         const char **error)
+{
+    Reader reader = {text, text, text + length, error, NULL, line};
     if (!next_character(&reader))
         return fail(error, "it is empty");
     while (next_character(&reader)) {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "model/processes.h"
+#include "report/csv.h"
 #include "report/html.h"
 #include "report/table.h"
 
@@ -13,9 +14,22 @@ static const char *number(long long value, const char *unit)
     return value >= 0 ? format("%lld%s", value, unit) : NULL;
 }
 
-static const char *mebibytes(long long bytes)
+/* A spreadsheet has the units in its headings. */
+typedef struct {
+    const char *headings, *mib, *percent;
+} Units;
+static const Units WORDED = {"NODE,>GPU,>PID,USER,COMMAND,JOB,>RANK,>MEMORY,>SHARE,CPUS", " MiB",
+                             "%"},
+                   BARE = {"node,gpu,pid,user,command,job,rank,memory_mib,share_percent,cpus", "",
+                           ""};
+
+/* The first row has the headings. A missing cell is NULL. A row is a process on a GPU, or says what
+ * else is known of a GPU. */
+typedef LIST(Texts) Rows;
+
+static const char *mebibytes(long long bytes, const Units *units)
 {
-    return number(bytes < 0 ? UNKNOWN : bytes >> 20, " MiB");
+    return number(bytes < 0 ? UNKNOWN : bytes >> 20, units->mib);
 }
 
 static void add_row(Rows *rows, const char *const cells[static 10])
@@ -26,7 +40,7 @@ static void add_row(Rows *rows, const char *const cells[static 10])
     APPEND(*rows, row);
 }
 
-static void add_gpu_rows(Rows *rows, const Node *node, const Gpu *gpu)
+static void add_gpu_rows(Rows *rows, const Node *node, const Gpu *gpu, const Units *units)
 {
     const char *name = gpu->slice && starts_with(gpu->id, "MIG-")
                            ? format("%lld %.12s", gpu->index, gpu->id)
@@ -35,10 +49,11 @@ static void add_gpu_rows(Rows *rows, const Node *node, const Gpu *gpu)
     EACH (process, node->processes) {
         const GpuUse *use = FIND(process->uses, gpu->id);
         if (use)
-            add_row(rows, (const char *[]){node->hostname, name, number(process->pid, ""),
-                                           process->user, process->command, process->job,
-                                           number(process->rank, ""), mebibytes(use->memory_bytes),
-                                           number(use->share_percent, "%"), process->cpus});
+            add_row(rows,
+                    (const char *[]){node->hostname, name, number(process->pid, ""), process->user,
+                                     process->command, process->job, number(process->rank, ""),
+                                     mebibytes(use->memory_bytes, units),
+                                     number(use->share_percent, units->percent), process->cpus});
     }
     bool alone = rows->count == before;
     if (!alone && gpu->unseen_processes <= 0)
@@ -46,18 +61,19 @@ static void add_gpu_rows(Rows *rows, const Node *node, const Gpu *gpu)
     const char *what = gpu->unseen_processes > 0 ? format("(%lld unseen)", gpu->unseen_processes)
                                                  : "(none listed)";
     add_row(rows, (const char *[]){node->hostname, name, NULL, NULL, what, NULL, NULL,
-                                   alone ? mebibytes(gpu->used_bytes) : NULL,
-                                   alone ? number(gpu->utilization_percent, "%") : NULL, NULL});
+                                   alone ? mebibytes(gpu->used_bytes, units) : NULL,
+                                   alone ? number(gpu->utilization_percent, units->percent) : NULL,
+                                   NULL});
 }
 
-Rows process_rows(const Snapshot *snapshot)
+static Rows process_rows(const Snapshot *snapshot, const Units *units)
 {
     Rows rows = {0};
-    add_row(&rows, split("NODE,>GPU,>PID,USER,COMMAND,JOB,>RANK,>MEMORY,>SHARE,CPUS", ",").at);
+    add_row(&rows, split(units->headings, ",").at);
     EACH (node, snapshot->nodes)
         EACH (gpu, node->gpus)
             if (!gpu->excluded)
-                add_gpu_rows(&rows, node, gpu);
+                add_gpu_rows(&rows, node, gpu, units);
     return rows;
 }
 
@@ -123,7 +139,7 @@ void text_list_processes(FILE *out, const Verdict *verdict, Style style)
 {
     if (!verdict->gpu_count)
         return;
-    Rows rows = process_rows(verdict->snapshot);
+    Rows rows = process_rows(verdict->snapshot, &WORDED);
     fputc('\n', out);
     if (style.verbosity <= 0 && rows.count > MOST_LISTED + 1 &&
         verdict->snapshot->nodes.count > 1) {
@@ -138,7 +154,7 @@ void text_list_processes(FILE *out, const Verdict *verdict, Style style)
 
 void html_processes(FILE *out, const Verdict *verdict)
 {
-    Rows rows = process_rows(verdict->snapshot);
+    Rows rows = process_rows(verdict->snapshot, &WORDED);
     fputs("<h2>Processes</h2><table>\n", out);
     for (size_t i = 0; i < rows.count && i <= MOST_ON_PAGE; i++) {
         fputs("<tr>", out);
@@ -151,4 +167,11 @@ void html_processes(FILE *out, const Verdict *verdict)
     if (rows.count > MOST_ON_PAGE + 1)
         fprintf(out, "<p>And %zu more rows, in the JSON report.</p>\n",
                 rows.count - MOST_ON_PAGE - 1);
+}
+
+void csv_processes(FILE *out, const Verdict *verdict)
+{
+    Rows rows = process_rows(verdict->snapshot, &BARE);
+    EACH (row, rows)
+        csv_row(out, *row);
 }

@@ -27,8 +27,8 @@
 
 void fuzz_judge(Snapshot *snapshot)
 {
-    static Reporter *const reporters[] = {report_text, report_json, report_line, report_prometheus,
-                                          report_html};
+    static Reporter *const reporters[] = {report_text,       report_json, report_line,
+                                          report_prometheus, report_html, report_csv};
     Verdict verdict = check_snapshot(snapshot);
     Builder sink;
     builder_open(&sink);
@@ -243,11 +243,24 @@ bool fuzz_target(const char *name, const char *bytes, size_t length)
     static const struct {
         const char *name;
         void (*parse)(const char *text, size_t length);
-    } targets[] = {{"report", report},   {"messages", messages}, {"launcher", launcher},
-                   {"loader", loader},   {"fatbin", fatbin},     {"hostlist", hostlist},
-                   {"hip", hip},         {"amdgpu", amdgpu},     {"xml", xml},
-                   {"devices", devices}, {"store", fuzz_store},  {"torch", torch},
-                   {"site", site},       {"nccl", nccl},         {"gres", gres}, {"python", python}};
+    } targets[] = {{"report", report},
+                   {"messages", messages},
+                   {"launcher", launcher},
+                   {"loader", loader},
+                   {"fatbin", fatbin},
+                   {"hostlist", hostlist},
+                   {"hip", hip},
+                   {"amdgpu", amdgpu},
+                   {"xml", xml},
+                   {"devices", devices},
+                   {"store", fuzz_store},
+                   {"torch", torch},
+                   {"site", site},
+                   {"nccl", nccl},
+                   {"gres", gres},
+                   {"python", python},
+                   {"history", fuzz_history},
+                   {"record", fuzz_record}};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         if (same(targets[i].name, name)) {
             targets[i].parse(text_slice(bytes, length), length);
