@@ -1,5 +1,5 @@
 Name:           gpumuster
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Check that the GPUs, ranks and software of a job are fit to run
 License:        BSD-3-Clause
@@ -10,7 +10,7 @@ BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(zlib) pkgconfig(libzstd)
 BuildRequires:  pkgconfig(inih) pkgconfig(pmix) opencl-headers mpich-devel openmpi-devel
 
-# For example: rpmbuild -tb --define 'cuda /usr/local/cuda-12.6' gpumuster-0.1.0.tar.gz
+# For example: rpmbuild -tb --define 'cuda /usr/local/cuda-12.6' gpumuster-0.2.0.tar.gz
 %{!?cuda: %global cuda /usr/local/cuda}
 %{!?mpich: %global mpich %{_libdir}/mpich/bin/mpicc}
 %{!?openmpi: %global openmpi %{_libdir}/openmpi/bin/mpicc}

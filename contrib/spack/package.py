@@ -1,4 +1,4 @@
-"""A Spack recipe. In an unpacked release: spack dev-build gpumuster@0.1.0 +cuda."""
+"""A Spack recipe. In an unpacked release: spack dev-build gpumuster@0.2.0 +cuda."""
 
 from spack.package import depends_on, license, variant, version
 from spack_repo.builtin.build_systems.autotools import AutotoolsPackage
@@ -10,7 +10,7 @@ class Gpumuster(AutotoolsPackage, CudaPackage):
 
     manual_download = True
     license("BSD-3-Clause")
-    version("0.1.0")
+    version("0.2.0")
 
     variant("opencl", default=True, description="The OpenCL back end, for AMD and Intel GPUs")
 

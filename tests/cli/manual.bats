@@ -27,7 +27,7 @@ options() {
     for id in $ids; do
         gpumuster explain "$id" | grep -q '^Fix: '
         grep -qx ".It Sy $id" "$SOURCE/man/gpumuster-findings.7"
-        grep -qE " $id:(warn|fail):|noted $id" "$SOURCE"/tests/cli/*.bats || { echo "no test raises $id" && false; }
+        grep -qE " $id(\.[a-z-]+)?:(warn|fail):|noted $id" "$SOURCE"/tests/cli/*.bats || { echo "no test raises $id" && false; }
     done
     launch gpumuster explain gpu-nothing
     same "$status" 64

@@ -172,6 +172,8 @@ teardown() {
     same "$output" "$live"
     ps_here --format html
     says "<td>&#60;b&#62;"
+    ps_here --format csv
+    says node,gpu,pid,user,command,job,rank,memory_mib,share_percent,cpus ",1,9000,45,"
     ps_here --format line
     says gpu-oversubscribed
     ps_here --format prometheus
