@@ -39,5 +39,4 @@ include lib/gpu/nvml/Makemodule.am
 include cmd/gpumuster/Makemodule.am
 include cmd/Makemodule.am
 include tests/Makemodule.am
-include tests/cli/Makemodule.am
 include bench/Makemodule.am

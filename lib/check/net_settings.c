@@ -259,7 +259,10 @@ static void check_rank(const Scene *scene)
     check_transports(scene);
     check_unused(scene);
     check_ports(scene);
-    if (scene->node->name_loops_back && !setting(scene, "GLOO_SOCKET_IFNAME"))
+    /* Loopback does join nodes that are one machine. */
+    if (scene->node->name_loops_back &&
+        (scene->machines || scene->judge->snapshot->nodes.count == 1) &&
+        !setting(scene, "GLOO_SOCKET_IFNAME"))
         complain(scene, NET_SETTING_HOST_NAME, NULL,
                  format("it resolves to %s", scene->node->name_loops_back));
 }

@@ -229,7 +229,7 @@
     F(TEXTS, false_displays, "the ports of X displays 0 to 9 on which something else listens") \
     F(TEXTS, idle_nics, "the NICs that are up and that the network test did not use") \
     F(TEXT, switches, "the switches above it from the top down, as Slurm's topology has them") \
-    F(TEXT, name_loops_back, "the loopback address to which its host name resolves, in a PyTorch job of several nodes") \
+    F(TEXT, name_loops_back, "the loopback address to which its host name resolves, in a torchrun job of several nodes") \
     R(LIST, Network, networks, "its ranks' distinct views of the network") \
     R(LIST, NcclSetting, nccl_settings, "what NCCL's configuration files add to those") \
     F(FLAG, nccl_files_unread, "those files could not be read in time") \

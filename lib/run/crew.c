@@ -165,8 +165,7 @@ static Task *probe_task(const Crew *crew)
     const Node *own = crew->comm->own->node;
     Task *task = new_task(crew, TASK_PROBE);
     /* Only Gloo goes by the host's name, and looking it up may take a query. */
-    if (launcher_kinds[own->launcher.name].never_mpi &&
-        own->launcher.size > own->launcher.local_size)
+    if (own->launcher.name == LAUNCHER_TORCHRUN && own->launcher.size > own->launcher.local_size)
         APPEND(task->targets, identity_host_name());
     return task;
 }

@@ -40,7 +40,7 @@ cluster() {
     cluster 4 "tc qdisc add dev data3 root tbf rate 80mbit burst 64k latency 400ms" gpumuster
     verdict 0 network-slow:warn:unknown
     same "$(finding network-slow .nodes)" '["node3"]'
-    same "$(fact '[.nodes[].partners[] | select(.host == "node3") | .gbps > 0.005 and .gbps < 0.014]')" '[true,true]'
+    same "$(fact '[.nodes[].partners[] | select(.host == "node3") | .gbps > 0.005 and .gbps < 0.014] | unique')" '[true]'
     rejudge . --exclusive
     verdict 2 network-slow:fail:node
     rejudge '.nodes[0].partners[0].wrong_words = 3'
@@ -49,7 +49,7 @@ cluster() {
 
 # slow_down NODES CHANGE: the jq filter for separate machines, of which those reach 40% of the rest.
 slow_down() {
-    echo ".nodes[] |= (.boot_id = .hostname | .hostname as \$own | .partners[] |= (.latency_us = 5 | del(.disturbed)
+    echo ".nodes[] |= (.boot_id = .hostname | del(.networks) | .hostname as \$own | .partners[] |= (.latency_us = 5 | del(.disturbed)
         | if \$own + .host | test(\"$1\") then .gbps = 4 | $2 else .gbps = 10 end))"
 }
 

@@ -36,7 +36,8 @@ reason() {
 
 @test "four faults at once, one on each rail, are each named, and no partner is" {
     from_guest faults
-    same "$status $(fact .faulty_nodes)" '6 ["node3"]'
+    verdict 6 rail-dead:fail:node rail-dead:fail:unknown rail-slow:warn:unknown
+    same "$(fact .faulty_nodes)" '["node3"]'
     same "$(reason rail-slow.adapter '[.nodes, (.evidence[0] | test("rxe20:1 with"))]')" '[["node2"],true]'
     same "$(reason rail-dead.adapter '[.nodes, (.evidence[0] | test("rxe31:1 with"))]')" '[["node3"],true]'
     same "$(reason rail-dead.mtu '.evidence[0] | test("rail rxe12:1, between node.3-4. and.*packets of 4096")')" true
