@@ -204,9 +204,12 @@ static bool agree(Part *part, double *seconds)
 static bool take_best(Part *part, size_t count, int samples, int repeats, double *best)
 {
     *best = INFINITY;
-    for (double seconds; samples--; *best = fmin(*best, seconds))
+    for (int i = 0; i < samples; i++) {
+        double seconds;
         if (!take_sample(part, count, repeats, &seconds))
             return false;
+        *best = fmin(*best, seconds);
+    }
     return true;
 }
 

@@ -61,7 +61,7 @@ static bool failed(const char **error, const char *call, int code)
 
 static long nccl_number(const char *variable)
 {
-    return getenv(variable) ? strtol(getenv(variable), NULL, 0) : -1;
+    return strtol(either(getenv(variable), "-1"), NULL, 0);
 }
 
 enum { BEST_MERIT = 8 };

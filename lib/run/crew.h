@@ -18,7 +18,7 @@ typedef struct {
     bool lists_gpus, surveyed, inspecting, released;
     bool replacing;     /* the GPU worker is a new one, which lists the GPUs for itself alone */
     bool cancelled;     /* there is to be such a one */
-    bool visiting; /* it has to leave after its task */
+    bool visiting;      /* it has to leave after its task */
     Numbers unanswered; /* the ids of the GPU worker's tasks */
 } Crew;
 

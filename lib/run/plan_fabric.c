@@ -265,9 +265,9 @@ bool plan_alltoall(const Standings *standings, size_t number, Round *round)
         if (trial->test == TRIAL_ALLREDUCE &&
             trial->scope == (hosts.count > 1 ? SCOPE_JOB : SCOPE_NODE))
             worked = trial->outcome == TRIAL_OK && trial->members.count == count_all(&hosts);
-    if (number || !worked)
-        return false;
     size_t parties = (count_all(&hosts) + MOST_IN_ALLTOALL - 1) / MOST_IN_ALLTOALL;
+    if (number || !worked || !parties)
+        return false;
     for (size_t i = 0; i < hosts.count; i++) {
         Party *party = i < parties ? round_add_party(round) : round->parties.at[i % parties];
         party->scope = hosts.count > 1 ? SCOPE_JOB : SCOPE_NODE;

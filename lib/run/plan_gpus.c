@@ -202,6 +202,8 @@ bool plan_ipc(const Standings *standings, size_t number, Round *round)
         return false;
     Texts owned = sound_gpus(standings, owner), others = sound_gpus(standings, other);
     others = others.count ? others : owned;
+    if (!owned.count)
+        return false;
     Party *party = round_add_party(round);
     enlist(standings, party, owner, only(owned.at[0]));
     enlist(standings, party, other, only(others.at[others.count - 1]));

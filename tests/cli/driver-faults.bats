@@ -7,7 +7,7 @@ load common
 calls() {
     cat "$SOURCE"/tests/fake/{runtime,kernels,cublas,nvml}.c |
         sed -nE 's/^(cudaError_t|nvmlReturn_t|int) ((cuda|kernel_|cublas|nvml)[A-Za-z0-9_]+)\(.*/\2/p' | sort -u |
-        grep -vxE 'cudaGetLastError|nvmlDeviceGet(Name|ComputeMode)' # one clears errors; the rest serve topo and exec
+        grep -vxE 'cudaGetLastError|nvmlDeviceGet(Name|ComputeMode|ProcessUtilization|UtilizationRates)' # one clears errors; the rest serve topo, exec and ps
 }
 
 # try CALL FAULT: starts the least check that reaches the call, with the fault on GPU 1 of 2.
