@@ -100,7 +100,7 @@ static void add_row(RankTable rows, const Node *node, const Rank *rank, const Gp
         read = format("%s (%.0f%%)", read, 100 * measured->read_gbps / shown->peak_gbps);
     /* CUDA_VISIBLE_DEVICES and --gpus both accept a UUID cut to this length. */
     const char *uuid =
-        matches(shown->id, "@(GPU|MIG)-+([0-9a-f])-*") ? text_slice(shown->id, 12) : NULL;
+        matches(shown->id, "@(GPU|MIG)-+([0-9a-f])-*") ? format("%.12s", shown->id) : NULL;
     const char *cells[] = {node->hostname,
                            rank ? number(rank->rank) : NULL,
                            rank ? number(rank->local_rank) : NULL,
