@@ -139,6 +139,18 @@ Worker *pool_start(Pool *pool, WorkerRole role, const char *program, Spawn how, 
     return worker;
 }
 
+/* Loading NCCL's kernels takes 90,000 page faults, or a tenth of that in huge pages. glibc 2.39
+ * drops a whole list that ends in a colon. */
+static const char *huge_page_heap(void)
+{
+    Texts tunables =
+        words(format("glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.arena_max=1:"
+                     "glibc.malloc.top_pad=0x4000000:glibc.malloc.trim_threshold=0x40000000:%s",
+                     either(getenv("GLIBC_TUNABLES"), "")),
+              ":");
+    return format("GLIBC_TUNABLES=%s", join(tunables, ":"));
+}
+
 Worker *pool_hire(Pool *pool, WorkerRole role, const char *program, const Task *task,
                   Listener listener)
 {
@@ -146,13 +158,8 @@ Worker *pool_hire(Pool *pool, WorkerRole role, const char *program, const Task *
     /* One short hardware queue is enough, and more than halves the time that a context takes. */
     if ((same(program, "cuda") && !task->settings.deep) || role == WORKER_FABRIC)
         how.settings = words("CUDA_DEVICE_MAX_CONNECTIONS=1 CUDA_SCALE_LAUNCH_QUEUES=0.25x", " ");
-    /* Loading NCCL's kernels takes 90,000 page faults, or a tenth of that in huge pages. */
     if (role == WORKER_FABRIC)
-        APPEND(how.settings,
-               format("GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc."
-                      "arena_max=1:"
-                      "glibc.malloc.top_pad=0x4000000:glibc.malloc.trim_threshold=0x40000000:%s",
-                      either(getenv("GLIBC_TUNABLES"), "")));
+        APPEND(how.settings, huge_page_heap());
     Worker *worker = pool_start(pool, role, program, how, listener);
     worker_assign(worker, task);
     return worker;
