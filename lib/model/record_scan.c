@@ -143,7 +143,9 @@ static bool scan_value(Cursor *cursor, const Field *field, char *record)
     const char *error;
     json_t *json = json_loadb(cursor->at, (size_t)(cursor->end - cursor->at),
                               JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &problem);
-    bool read = json && (!field || record_read_field(field, record, json, &error));
+    /* jansson passes over a NUL after a number, and a file that has one is damaged. */
+    bool read = json && !memchr(cursor->at, 0, (size_t)problem.position) &&
+                (!field || record_read_field(field, record, json, &error));
     cursor->at += read ? problem.position : 0;
     json_decref(json);
     return read;

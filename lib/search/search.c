@@ -139,7 +139,9 @@ PairList search_next(const Plane *plane, size_t round)
         EACH (island, plane->islands)
             if (island != sound && !is_proved_apart(plane, island))
                 let_meet(&search, island, sound);
-        introduce_suspects(&search, 1);
+        /* Many suspects could go on for ever, and leave no round for a pair alone. */
+        if (2 * round < search_rounds(plane->ends.count))
+            introduce_suspects(&search, 1);
     } else if (!round) {
         /* Nothing has worked. Unless neighbours are on different networks, nothing will. */
         introduce_suspects(&search, 0);
