@@ -57,7 +57,7 @@ static double baseline_rate(const Copy *copy)
 
 static bool is_switched(const Node *node, const Gpu *gpu)
 {
-    return gpu->health.nvlinks_active > 0 && is_behind_switch(node, gpu);
+    return gpu && gpu->health.nvlinks_active > 0 && is_behind_switch(node, gpu);
 }
 
 /* Behind switches, every GPU reaches every other. */
