@@ -1,4 +1,4 @@
-/* A row for each GPU. The columns are the same in every report. */
+/* A row for each GPU. The columns are the same in every report of a check. */
 #include "report/csv.h"
 
 #include "report/marks.h"
