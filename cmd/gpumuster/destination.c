@@ -25,13 +25,6 @@ typedef struct {
     int error;
 } Writing;
 
-static const char *host_name(void)
-{
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
-    return text_copy(host);
-}
-
 bool destination_is_stdout(const char *path)
 {
     return !path || same(path, "-") || same(path, "/dev/stdout");
@@ -58,7 +51,7 @@ const char *destination_path(const char *path)
         return path;
     pthread_once(&once, note_run_time);
     return format("%.*s%s%s", (int)(mark - path), path,
-                  mark[1] == 't' ? run_time : join(split(host_name(), "/"), "_"),
+                  mark[1] == 't' ? run_time : join(split(identity_host_name(), "/"), "_"),
                   destination_path(mark + 2));
 }
 
@@ -104,7 +97,7 @@ static bool holds_only_own_report(const char *path, off_t bytes)
     const char *error;
     return bytes < 1 << 20 && snapshot_load(path, INFINITY, &reports, &error) &&
            reports.count == 1 && reports.at[0]->nodes.count == 1 &&
-           same(reports.at[0]->nodes.at[0]->hostname, host_name());
+           same(reports.at[0]->nodes.at[0]->hostname, identity_host_name());
 }
 
 static bool add_to_file(const Writing *writing)

@@ -132,7 +132,7 @@ static void list_faulty_nodes(Verdict *verdict)
         if (node->scheduler_name)
             groups_get(&by_host, node->hostname)->data = node;
     EACH (finding, verdict->findings) {
-        if (finding->severity != SEVERITY_FAIL || finding->blame != BLAME_NODE)
+        if (!finding_faults_node(finding))
             continue;
         EACH (host, finding->nodes) {
             const Group *known = groups_find(&by_host, host);

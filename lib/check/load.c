@@ -42,11 +42,10 @@ void check_throttling(Judge *judge, const Subject *subject)
 /* A small card at its power limit rightly runs at little more than a third of its highest clock. */
 static void check_burn_clock(Judge *judge, const Subject *subject)
 {
-    enum { POWER_CAP = 0x4 };
     const Burn *burn = &subject->gpu->deep.burn;
     double lowest = (double)burn->lowest_clock_mhz,
            usual = THRESHOLD_OF(subject->options, BURN_CLOCK_OF_MAX) * (double)burn->max_clock_mhz;
-    bool capped = subject->gpu->measured.clock_reasons & POWER_CAP;
+    bool capped = subject->gpu->measured.clock_reasons & CLOCK_REASON_POWER_CAP;
     if (lowest > 0 &&
         (lowest < THRESHOLD_OF(subject->options, BURN_CLOCK_MHZ) || (lowest < usual && !capped)))
         observe_gpu(judge, GPU_THROTTLED_LOW_CLOCK, subject, "%.0f MHz%s%s", lowest,

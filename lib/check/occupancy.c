@@ -35,11 +35,10 @@ static void name_those_held_back(const Judge *judge, Observation *seen)
 
 static void check_pace(Judge *judge, const Subject *subject)
 {
-    enum { POWER_CAP = 0x4 };
     const Gpu *gpu = subject->gpu;
     size_t first = judge->observations.count;
     check_throttling(judge, subject);
-    if (gpu->health.clock_reasons > 0 && gpu->health.clock_reasons & POWER_CAP)
+    if (gpu->health.clock_reasons > 0 && gpu->health.clock_reasons & CLOCK_REASON_POWER_CAP)
         check_power(judge, subject);
     for (size_t i = first; i < judge->observations.count; i++) {
         Observation *seen = judge->observations.at[i];
@@ -56,22 +55,20 @@ static void check_process(Judge *judge, const Subject *subject, const Process *p
     const char *who = format("process %s of %s", process_label(process),
                              either(process->user, "an unknown user"));
     Observation *seen = NULL;
-    if (same(process->job_state, "ended"))
+    if (same(process->job_state, "ended")) {
         seen = observe_gpu(judge, GPU_BUSY_LEFTOVER, subject, "job %s left %s",
                            either(process->job, "unknown"), who);
-    else if (process->orphaned)
+        seen->fix =
+            "End the process with kill, and have the epilog look for such processes (epilog.sh).";
+    } else if (process->orphaned) {
         seen = observe_gpu(judge, GPU_BUSY_ORPHAN, subject, "%s was started by %s", who,
                            launcher_kinds[process->launcher].title);
-    else if (process->job_state)
+    } else if (process->job_state) {
         skip(judge, CHECK_HEALTH, ON_GPU(subject), SKIP_UNSEEN,
              "Slurm did not say whether the job of a process outside its steps has ended");
-    if (!seen)
-        return;
-    seen->ranks = (Numbers){0}; /* those on the GPU may be another job's */
-    seen->fix =
-        seen->reason == &reasons[GPU_BUSY_LEFTOVER]
-            ? "End the process with kill, and have the epilog look for such processes (epilog.sh)."
-            : seen->fix;
+    }
+    if (seen)
+        seen->ranks = (Numbers){0}; /* those on the GPU may be another job's */
 }
 
 static void check_gpu(Judge *judge, const Subject *subject)

@@ -23,6 +23,9 @@
 
 CONDITION_ENUMS(DECLARE_ENUM)
 
+/* Among NVML's clock event reasons. It is no slowdown: a healthy GPU under load has it. */
+enum { CLOCK_REASON_POWER_CAP = 0x4 };
+
 struct Gpu;
 struct Health;
 typedef struct {

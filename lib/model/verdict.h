@@ -39,6 +39,12 @@ typedef struct Finding {
     SightingList sightings;
 } Finding;
 
+/* Whether it puts its nodes on the list to drain. */
+static inline bool finding_faults_node(const Finding *finding)
+{
+    return finding->severity == SEVERITY_FAIL && finding->blame == BLAME_NODE;
+}
+
 /* What became of one check on one node, GPU or rank. Of two, the later in this list counts. */
 typedef enum {
     OUTCOME_NONE,

@@ -85,11 +85,6 @@ const char *report_rate(double rate)
     return rate >= 0 ? format(rate < 1 ? "%.3f" : rate < 100 ? "%.1f" : "%.0f", rate) : NULL;
 }
 
-bool finding_faults_node(const Finding *finding)
-{
-    return finding->severity == SEVERITY_FAIL && finding->blame == BLAME_NODE;
-}
-
 const char *report_shouted(const char *word)
 {
     char *loud = text_slice(word, strlen(word));

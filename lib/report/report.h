@@ -23,8 +23,6 @@ const char *report_extent(const Verdict *verdict);
 const char *report_link(const Gpu *gpu);
 /* With the digits that matter; NULL if it is not known. */
 const char *report_rate(double rate);
-/* Whether it puts its nodes on the list to drain. */
-bool finding_faults_node(const Finding *finding);
 const char *report_shouted(const char *word);
 /* Shouted, and in the severity's colour if the style has colours. */
 const char *report_painted(Style style, Severity severity, const char *word);
