@@ -129,3 +129,17 @@ in_glibc_228() {
     says "MPICH worker no Open MPI worker no" "CUDA no"
     same "$(grep -E 'LIBRARY(_DIR)? "[^"]' config.h)" ""
 }
+
+@test "its hwloc finds the PCI devices of a live machine, as the usual build does" {
+    local cpu=root/sys/devices/system/cpu gpu=root/sys/bus/pci/devices/0000:01:00.0 prefix
+    mkdir -p root/proc $cpu/cpu0/topology $gpu
+    echo 0 >$cpu/online
+    echo 1 | tee $cpu/cpu0/topology/{core_cpus,package_cpus} >$gpu/local_cpus
+    echo 0x030200 >$gpu/class && echo 0x10de >$gpu/vendor && echo 0x2330 >$gpu/device
+    for prefix in "$BUILD" "$TARBALL/bin"; do
+        HWLOC_FSROOT=$PWD/root "$prefix/gpumuster" topo --format json >"$REPORT"
+        same "$(fact '[.gpus[] | .pci, .model] | join(" ")')" "0000:01:00.0 10de:2330"
+    done
+    local devices='[.gpus[], .nics[] | {pci, bridges, cpus, numa}]'
+    diff <("$BUILD/gpumuster" topo --format json | jq "$devices") <("$TARBALL/bin/gpumuster" topo --format json | jq "$devices")
+}
