@@ -123,6 +123,14 @@ static ReasonId reason_for_memory(const Subject *subject, bool stated)
     return watched || !subject->node->views.count ? BANDWIDTH_LOW_MEMORY : BANDWIDTH_LOW_UNWATCHED;
 }
 
+static ReasonId reason_for_transfer(const Subject *subject, bool stated)
+{
+    if (stated)
+        return BANDWIDTH_LOW_MINIMUM;
+    /* --exclusive cannot speak for other guests, and a healthy one has read half its usual rate. */
+    return subject->node->virtual_machine ? BANDWIDTH_LOW_VIRTUAL : BANDWIDTH_LOW_TRANSFER;
+}
+
 /* These GPUs tell no peak, so this is what shows that all of them are slow alike. */
 static void check_published(Judge *judge, const Subject *subject)
 {
@@ -164,9 +172,8 @@ static void check_rates(Judge *judge, const Subject *subject, bool memory)
         skip(judge, CHECK_BANDWIDTH, ON_GPU(subject), SKIP_UNLOADED, excuse);
         return;
     }
-    ReasonId transfer = stated ? BANDWIDTH_LOW_MINIMUM : BANDWIDTH_LOW_TRANSFER;
-    observe_gpu(judge, memory ? reason_for_memory(subject, stated) : transfer, subject, "%s",
-                join(slow, "; "))
+    observe_gpu(judge, (memory ? reason_for_memory : reason_for_transfer)(subject, stated), subject,
+                "%s", join(slow, "; "))
         ->retest = only_deep ? CHECK_MEMORY : CHECK_BANDWIDTH;
 }
 

@@ -274,7 +274,7 @@
     F(FLAG, kernel_log_read, "the kernel log was searched for Xids") \
     F(INT, nvswitches, "the NVSwitches on the PCI bus, if there are any") \
     F(TEXTS, sxids, "NVSwitch errors logged since the driver was loaded, with non-fatal where the driver says so") \
-    F(FLAG, virtual_machine, "a hypervisor runs it; recorded where there are several GPUs or an RDMA port") \
+    F(FLAG, virtual_machine, "a hypervisor runs it; recorded where there is a GPU or an RDMA port") \
     F(TEXT, site_file, "the site file that was read for it") \
     F(TEXT, site_error, "why that could not be read in time") \
     R(LIST, SiteSection, site, "the sections of that file that apply to it, in their order") \

@@ -131,15 +131,20 @@ static void probe_amdgpu(Node *node)
         gpu->not_in_kfd = kfd.whole && same(gpu->driver, "amdgpu") && !FIND(kfd.devices, gpu->pci);
 }
 
-void host_probe(Node *node)
+void host_list_devices(Node *node)
 {
     pci_list_gpus(node);
     node->driver = module_version();
     probe_amdgpu(node);
+    rdma_list_ports(node);
+}
+
+void host_probe(Node *node)
+{
+    host_list_devices(node);
     if (node->bus.count)
         read_kernel_log(node);
-    rdma_list_ports(node);
-    node->virtual_machine = (node->bus.count > 1 || node->ports.count) && has_hypervisor();
+    node->virtual_machine = (node->bus.count || node->ports.count) && has_hypervisor();
     list_addresses(node);
     list_false_displays(node, "/proc/net/tcp");
     list_false_displays(node, "/proc/net/tcp6");

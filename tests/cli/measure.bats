@@ -39,6 +39,22 @@ load common
     same "$(fact '[.nodes[0].gpus[].measured | [.repeated, (.h2d_gbps | round)]]')" '[[true,54],[true,54]]'
 }
 
+@test "a transfer that is slow only through one buffer passes" {
+    node any 1 far_pages=27.4
+    launch gpumuster --exclusive --deep
+    verdict 0
+    same "$(fact '.nodes[0].gpus[0].measured | [.repeated, (.h2d_gbps, .d2h_gbps | round)]')" '[true,54,55]'
+}
+
+@test "a virtual machine's slow transfers fail it only against a stated minimum" {
+    node any 1 h2d=27.4 d2h=28.9
+    printf 'processor\t: 0\nflags\t\t: fpu hypervisor lahf_lm\n' >nodes/any/root/proc/cpuinfo
+    launch gpumuster --exclusive
+    reasons 0 bandwidth-low.virtual:warn:unknown
+    rejudge . --threshold min_h2d_gbps=45
+    reasons 2 bandwidth-low.minimum:fail:node
+}
+
 @test "slow transfers warn, and fail only on a node that is ours alone" {
     node any 2 1:h2d=27
     launch gpumuster

@@ -15,6 +15,7 @@ static double clocks[MOST_GPUS];
 static size_t allocated[MOST_GPUS];
 static atomic_bool has_context[MOST_GPUS];
 static int plans[MOST_GPUS];
+static const void *first_pinned[MOST_GPUS];
 
 int fake_gpu(void)
 {
@@ -170,6 +171,8 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
 
 cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned flags)
 {
+    if (!first_pinned[fake_gpu()])
+        first_pinned[fake_gpu()] = ptr;
     return ptr && size && !flags ? (cudaError_t)scenario_fault(fake_gpu(), "cudaHostRegister")
                                  : cudaErrorInvalidValue;
 }
@@ -220,7 +223,10 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     if (!same(scenario_text(fake_gpu(), "drop", NULL), upload ? "upload" : "download"))
         memcpy(dst, src, count);
     fake_corrupt(upload ? "upload" : "download", dst);
-    fake_spend(upload ? "h2d" : "d2h", upload ? 53.9 : 54.8, (double)count);
+    /* far_pages= is the rate through the first buffer that was pinned. */
+    bool far = scenario_text(fake_gpu(), "far_pages", NULL) &&
+               (upload ? src : dst) == first_pinned[fake_gpu()];
+    fake_spend(far ? "far_pages" : upload ? "h2d" : "d2h", upload ? 53.9 : 54.8, (double)count);
     return cudaSuccess;
 }
 

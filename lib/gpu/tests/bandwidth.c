@@ -5,7 +5,7 @@
 #include "model/gpu.h"
 #include "probe/pci.h"
 
-enum { MEMORY_SAMPLES = 3, ROUND_TRIPS = 5, REPEATS = 8, DUPLEX_SLOTS = 6 };
+enum { MEMORY_SAMPLES = 3, ROUND_TRIPS = 5, REPEATS = 8, TRIES_PER_BUFFER = 2, DUPLEX_SLOTS = 6 };
 
 /* A buffer that the cache partly holds reads faster than the memory is. */
 static void keep_memory_reading(const Bench *bench, double *kept, double reading)
@@ -93,11 +93,15 @@ void bandwidth_repeat(Bench *bench)
     for (int i = 0;
          sound && i < REPEATS && gpu->measured.read_gbps < 0.7 * gpu_memory_limit_gbps(gpu); i++)
         sound = measure_memory(bench);
-    /* A neighbour's traffic comes in bursts, so transfers get several tries. */
+    /* A neighbour's traffic comes in bursts, so transfers get several tries. Some have other host
+     * memory, since pages may lie on a far socket that a virtual machine does not show. */
     for (int i = 0; sound && i < REPEATS &&
                     (gpu_transfers_read_low(gpu, options) || (!i && gpu_link_limit_gbps(gpu) < 0));
-         i++)
-        sound = measure_transfers(bench);
+         i++) {
+        if (i && i % TRIES_PER_BUFFER == 0)
+            bench->host = device_pin(bench->context, bench->transfer_bytes);
+        sound = bench->host && measure_transfers(bench);
+    }
     gpu->measured.repeated = true;
 }
 
