@@ -13,13 +13,14 @@ int main(void)
         Node *node = NEW(Node);
         if (task->action == TASK_PROBE) {
             network_probe(probed, first);
-            host_probe(probed);
+            (task->settings.ps ? host_list_devices : host_probe)(probed);
             service_report(probed); /* so that it is not lost if hwloc hangs */
-            topology_probe(&node->layout, NULL, false);
+            topology_probe(&node->layout, NULL,
+                           task->settings.ps ? TOPOLOGY_BESIDE_JOBS : TOPOLOGY_FOR_CHECK);
         } else if (task->action == TASK_RECOUNT) {
             host_recount(node = probed);
         } else if (task->action == TASK_TOPO) {
-            topology_probe(&node->layout, first, true);
+            topology_probe(&node->layout, first, TOPOLOGY_FOR_PLACEMENT);
         } else if (task->action == TASK_LAUNCHER) {
             launcher_describe(&node->launcher, VALUE_OF(LauncherId, first),
                               task->targets.count > 1 ? task->targets.at[1] : NULL);

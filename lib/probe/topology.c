@@ -249,8 +249,22 @@ static void list_devices(hwloc_topology_t topology, const XmlExport *export, Lay
             device->name = product_of_model(device->model)->name;
 }
 
-void topology_probe(Layout *layout, const char *xml, bool for_placement)
+/* The x86 back end runs on every CPU in turn, where it would interrupt each rank. The two plug-ins
+ * add only names and a parser, and take longer to load than all else does to read. */
+static void keep_to_sysfs(void)
 {
+    setenv("HWLOC_PLUGINS_BLACKLIST",
+           format("hwloc_pci,hwloc_xml_libxml,%s", either(getenv("HWLOC_PLUGINS_BLACKLIST"), "")),
+           1);
+    if (getenv("HWLOC_COMPONENTS"))
+        setenv("HWLOC_COMPONENTS", format("-x86,%s", getenv("HWLOC_COMPONENTS")), 1);
+}
+
+void topology_probe(Layout *layout, const char *xml, TopologyUse use)
+{
+    bool for_placement = use == TOPOLOGY_FOR_PLACEMENT;
+    if (use == TOPOLOGY_BESIDE_JOBS && !getenv("HWLOC_XMLFILE"))
+        keep_to_sysfs();
     hwloc_topology_t topology;
     if (hwloc_get_api_version() >> 16 != HWLOC_API_VERSION >> 16 ||
         hwloc_topology_init(&topology) != 0) {

@@ -5,6 +5,8 @@
 
 enum { TOPOLOGY_FILE_LIMIT = 64 << 20 };
 
-/* Of this node, or of the export whose text is `xml`. A failure is recorded in the layout.
- * Placement also needs the cores and ROCm's numbers. */
-void topology_probe(Layout *layout, const char *xml, bool for_placement);
+/* Placement also needs the cores and ROCm's numbers. */
+typedef enum { TOPOLOGY_BESIDE_JOBS, TOPOLOGY_FOR_CHECK, TOPOLOGY_FOR_PLACEMENT } TopologyUse;
+
+/* Of this node, or of the export whose text is `xml`. A failure is recorded in the layout. */
+void topology_probe(Layout *layout, const char *xml, TopologyUse use);
