@@ -134,7 +134,7 @@ static void check_support(Judge *judge, const Copy *copy, const Framework *frame
     if (is_for_other_vendor(framework, gpu)) {
         reason = APP_WITHOUT_GPU_VENDOR;
         why = format("was built for %s, and the GPU is %s", framework->gpus,
-                     either(gpu->name, NAME_OF(Vendor, gpu->vendor)));
+                     either(gpu->name, vendor_kinds[gpu->vendor].title));
     } else if (framework->lacks) {
         reason = APP_WITHOUT_GPU_LIBRARY;
         why = format("finds no %s", framework->lacks);

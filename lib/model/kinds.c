@@ -7,5 +7,5 @@ const LauncherKind launcher_kinds[] = {{.title = "no launcher", .families = "mpi
                                        LAUNCHER_VALUES(LAUNCHER_ROW)};
 
 #define VENDOR_ROW(constant, name, ...) [constant] = {__VA_ARGS__},
-const VendorKind vendor_kinds[] = {{.outer_variable = "GPU_DEVICE_ORDINAL"},
+const VendorKind vendor_kinds[] = {{.title = "unknown", .outer_variable = "GPU_DEVICE_ORDINAL"},
                                    VENDOR_VALUES(VENDOR_ROW)};

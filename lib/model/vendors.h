@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 typedef struct {
+    const char *title;
     unsigned pci_id;
     const char *drivers; /* a pattern for the names of its kernel drivers */
     /* Shows the runtime some GPUs, counting in the node's own numbers. Unless it is a mask, it is a
@@ -21,10 +22,10 @@ typedef struct {
  * variables and OpenCL the third. Intel's follows parseAffinityMask of its compute runtime. */
 /* clang-format off */
 #define VENDOR_VALUES(V) \
-    V(VENDOR_NVIDIA, "nvidia", .pci_id = 0x10de, .drivers = "nvidia", .outer_variable = "CUDA_VISIBLE_DEVICES") \
-    V(VENDOR_AMD, "amd", .pci_id = 0x1002, .drivers = "amdgpu", .outer_variable = "ROCR_VISIBLE_DEVICES", \
+    V(VENDOR_NVIDIA, "nvidia", .title = "NVIDIA", .pci_id = 0x10de, .drivers = "nvidia", .outer_variable = "CUDA_VISIBLE_DEVICES") \
+    V(VENDOR_AMD, "amd", .title = "AMD", .pci_id = 0x1002, .drivers = "amdgpu", .outer_variable = "ROCR_VISIBLE_DEVICES", \
       .inner_variables = "HIP_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL") \
-    V(VENDOR_INTEL, "intel", .pci_id = 0x8086, .drivers = "@(i915|xe)", .outer_variable = "ZE_AFFINITY_MASK", \
+    V(VENDOR_INTEL, "intel", .title = "Intel", .pci_id = 0x8086, .drivers = "@(i915|xe)", .outer_variable = "ZE_AFFINITY_MASK", \
       .is_mask = true)
 /* clang-format on */
 
