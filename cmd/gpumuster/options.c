@@ -227,7 +227,7 @@ static const Option table[] = {
     {"threshold", 0, "NAME=NUMBER", JUDGE | HISTORY | PS, add_threshold, AT(settings.thresholds), "change a threshold of gpumuster-findings(7); repeatable"},
     {"forget", 0, "OPTION[,OPTION]", COMMAND_REPORT, add_forgotten, AT(forgotten), "drop these stored options first, such as strict or ignore; or all"},
     {"require", 0, "CHECK[,CHECK]", JUDGE | PS, add_names, AT(settings.require), "fail if one of these checks is skipped"},
-    {"format", 0, "text|json|line|prometheus|html|csv|gres", JUDGE | HISTORY | TOPO | PS, set_choice, AT(format), "the format of the report; topo has text, json and gres, for Slurm's gres.conf"},
+    {"format", 0, "text|json|line|prometheus|html|csv|gres", JUDGE | HISTORY | TOPO | PS, set_choice, AT(format), "the format of the report; history lacks line and prometheus; topo has text, json and, for Slurm's gres.conf, gres"},
     {"output", 0, "FILE", JUDGE | HISTORY | TOPO | SITE | PS, set_file, AT(output), "write the report there; %h stands for the host name, and %t for the time"},
     {"save", 0, "FILE", JUDGE | PS, set_file, AT(save), "also write the JSON report there"},
     {"job", 0, "ID", PS, set_file, AT(settings.job), "judge only this job of the scheduler; under srun, that step's job"},
@@ -399,6 +399,7 @@ Options options_parse(int argc, char **argv)
 
 void options_print_help(FILE *out, const Options *options)
 {
+    enum { SPELLING_COLUMNS = 42 };
     fputs("Check that the GPUs, ranks and software of a job or a node are fit to run.\n\nUsage:\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
@@ -409,12 +410,17 @@ void options_print_help(FILE *out, const Options *options)
         const char *spelling =
             format("%s--%s %s", option->letter ? format("-%c, ", option->letter) : "", option->name,
                    either(option->argument, ""));
-        if (option->commands & options->command)
-            report_paragraph(out, format("  %-42s", spelling), option->help);
+        if (!(option->commands & options->command))
+            continue;
+        bool fits = strlen(spelling) < SPELLING_COLUMNS;
+        if (!fits)
+            fprintf(out, "  %s\n", spelling);
+        report_paragraph(out, format("  %-*s", SPELLING_COLUMNS, fits ? spelling : ""),
+                         option->help);
     }
     fputs("\nExit status: 0 passed, 64 usage error; else the sum of 1 (the job is at fault), 2 (a "
           "node is)\n"
           "and 4 (the check could not finish, or nobody can be blamed). GPUMUSTER_OPTIONS holds "
-          "defaults. See gpumuster(1).\n",
+          "defaults.\nSee gpumuster(1).\n",
           out);
 }

@@ -50,3 +50,12 @@ complete_words() {
     same "$(complete_words --ignore memory-remap.f)" memory-remap.failed
     same "$(complete_words --require gpu-aw)" gpu-aware-mpi
 }
+
+@test "the help keeps each option apart from its meaning, within 100 columns" {
+    local command
+    for command in check report history site node ps topo exec explain; do
+        gpumuster "$command" --help >help
+        same "$(grep -E '^  -' help | grep -vE '^  (-., )?--[a-z-]+( [^ ]+)?($|  )')" ""
+        same "$(awk 'length > 100' help)" ""
+    done
+}
