@@ -61,7 +61,7 @@ load common
 }
 
 @test "an error partway through the list of devices is a finding" {
-    node any 4 2:cudaGetDeviceProperties=999
+    node any 4 2:cudaGetDeviceProperties{,_v2}=999 # CUDA 12 has the second name
     on_node
     reasons 4 driver-error.list:fail:unknown
     says "after 2 GPUs"

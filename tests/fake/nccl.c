@@ -7,6 +7,7 @@
 #include <math.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cuda_driver.h"
@@ -56,8 +57,8 @@ static int say(int result, const char *pattern, ...)
     FILE *log = fopen(either(getenv("NCCL_DEBUG_FILE"), "/dev/null"), "ae");
     if (log) {
         fprintf(log, "%shost:%d:%d [%d] %s %s\n", result ? "\n[2027-01-05 22:00:00] " : "",
-                getpid(), gettid(), fake_driver_gpu(), result ? "init.cc:1 NCCL WARN" : "NCCL INFO",
-                vformat(pattern, arguments));
+                getpid(), (int)syscall(SYS_gettid), fake_driver_gpu(),
+                result ? "init.cc:1 NCCL WARN" : "NCCL INFO", vformat(pattern, arguments));
         fclose(log);
     }
     va_end(arguments);
