@@ -29,6 +29,17 @@ teardown() {
     same "$(<nodes/any/log)" ""
 }
 
+@test "eight GPUs whose driver takes its time are asked at once" {
+    node any 1 latency=0.03
+    ps_here
+    one=$elapsed_ms
+    node any 8 latency=0.03
+    ps_here
+    same "$status $(fact '[.nodes[0].gpus[].index] | join(" ")')" "0 0 1 2 3 4 5 6 7"
+    echo "# 30 ms a call: $one ms for one GPU, $elapsed_ms ms for eight" >&3
+    ((one > 300 && elapsed_ms < 3 * one))
+}
+
 @test "ranks piled on one GPU fail beside an idle one, unless the job was given only that one" {
     job 2 mpiexec.mpich -n 2 ./rank "0 9000 45"
     ps_here

@@ -6,6 +6,7 @@
 #include "gpu/tests/bench.h"
 #include "gpu/users.h"
 #include "model/gpu.h"
+#include "model/processes.h"
 #include "util/clock.h"
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     Gpu *gpu; /* keeps the first reading of each counter */
     double read_at;
     long long first_replays; /* of a burn */
+    Node *census;            /* its own, since all boards take theirs at once */
 } Board;
 
 /* NVML has one state for the process, and so has this. */
@@ -251,12 +253,25 @@ static void describe_view(View *view)
     }
 }
 
+static void *take_census(void *argument)
+{
+    Board *board = argument;
+    nvml_take_census(board->census = NEW(Node), board->handle, board->gpu);
+    return NULL;
+}
+
 void nvml_list_processes(Node *node, View *view)
 {
     list_boards();
     describe_view(view);
-    EACH (board, nvml.boards)
-        nvml_take_census(node, board->handle, board->gpu);
+    for_each((void *const *)nvml.boards.at, nvml.boards.count, take_census);
+    EACH (board, nvml.boards) {
+        EACH (gpu, board->census->gpus)
+            APPEND(node->gpus, gpu);
+        EACH (process, board->census->processes)
+            EACH (use, process->uses)
+                *processes_add_use(node, process->pid, use->gpu) = *use;
+    }
 }
 
 void nvml_complete(View *view, GpuList *gpus)
