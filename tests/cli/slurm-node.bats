@@ -17,8 +17,8 @@ becomes() {
         [ -n "$(inside squeue -h)" ] || break
         sleep 0.1
     done
-    # sinfo may show a node as mixed, or as draining, for a while after its last job.
-    seen=$(inside sinfo -h -n node1 -o '%T %E' | sed -E 's/^mixed/idle/; s/^draining/drained/')
+    # sinfo may show a node as mixed, planned or draining for a while after its last job.
+    seen=$(inside sinfo -h -n node1 -o '%T %E' | sed -E 's/^(mixed|planned)/idle/; s/^draining/drained/')
     # shellcheck disable=SC2053 # it is a pattern
     [[ $seen == $1 ]] || same "$seen" "$1"
 }
