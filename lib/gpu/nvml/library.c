@@ -11,6 +11,8 @@ nvmlReturn_t nvml_open(const char **path)
     if (!library)
         return NVML_ERROR_LIBRARY_NOT_FOUND;
     *path = file_real_path(library_path(library));
+    /* nvmlInit clears 12 MB or more of tables, which takes it thousands of page faults. */
+    library_use_huge_pages(library);
     return NVML(NULL, CALL_STARTING, nvmlInit_v2, );
 }
 
