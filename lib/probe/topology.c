@@ -184,18 +184,22 @@ static bool use_export(hwloc_topology_t topology, const XmlExport *export, const
            fail(error, "it is not well-formed XML");
 }
 
-static bool load(hwloc_topology_t topology, const XmlExport *export, const char **error)
+static bool load(hwloc_topology_t topology, const XmlExport *export, TopologyUse use,
+                 const char **error)
 {
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-    hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_ALL);
+    /* hwloc reads the configuration space of every PCI device, which can take 2 ms each. */
+    if (use != TOPOLOGY_BESIDE_JOBS)
+        hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_ALL);
     if (export->text && !use_export(topology, export, error))
         return false;
     if (!export->text) {
         /* Caches are most of the files that a live discovery reads. A device that is near to only
          * one of them gets a group of those CPUs all the same. */
         hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
-        hwloc_topology_set_type_filter(topology, HWLOC_OBJ_OS_DEVICE,
-                                       HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+        if (use != TOPOLOGY_BESIDE_JOBS)
+            hwloc_topology_set_type_filter(topology, HWLOC_OBJ_OS_DEVICE,
+                                           HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     }
     if (hwloc_topology_load(topology) == 0)
         return true;
@@ -226,7 +230,7 @@ static void number_intel_gpus(const Layout *layout)
 }
 
 static void list_devices(hwloc_topology_t topology, const XmlExport *export, Layout *layout,
-                         bool for_placement)
+                         TopologyUse use)
 {
     for (hwloc_obj_t object = NULL; (object = hwloc_get_next_pcidev(topology, object));) {
         Device *device = describe(topology, object);
@@ -237,8 +241,8 @@ static void list_devices(hwloc_topology_t topology, const XmlExport *export, Lay
     if (export->text)
         xml_export_restore(export, layout);
     else
-        topology_add_wide_domains(layout);
-    if (!export->text && for_placement) {
+        topology_add_devices(layout, use == TOPOLOGY_BESIDE_JOBS);
+    if (!export->text && use == TOPOLOGY_FOR_PLACEMENT) {
         topology_add_kfd(layout);
         device_files_find(layout);
     }
@@ -263,7 +267,10 @@ static void keep_to_sysfs(void)
 void topology_probe(Layout *layout, const char *xml, TopologyUse use)
 {
     bool for_placement = use == TOPOLOGY_FOR_PLACEMENT;
-    if (use == TOPOLOGY_BESIDE_JOBS && !getenv("HWLOC_XMLFILE"))
+    /* A site that gives hwloc a file has a reason not to trust sysfs. */
+    if (use == TOPOLOGY_BESIDE_JOBS && getenv("HWLOC_XMLFILE"))
+        use = TOPOLOGY_FOR_CHECK;
+    if (use == TOPOLOGY_BESIDE_JOBS)
         keep_to_sysfs();
     hwloc_topology_t topology;
     if (hwloc_get_api_version() >> 16 != HWLOC_API_VERSION >> 16 ||
@@ -273,13 +280,13 @@ void topology_probe(Layout *layout, const char *xml, TopologyUse use)
         return;
     }
     XmlExport export = xml ? xml_export_prepare(xml) : (XmlExport){0};
-    if (load(topology, &export, &layout->error)) {
+    if (load(topology, &export, use, &layout->error)) {
         layout->cpus = list_of(hwloc_topology_get_topology_cpuset(topology));
         layout->allowed = list_of(hwloc_topology_get_allowed_cpuset(topology));
         list_domains(topology, layout);
         if (for_placement)
             list_cores(topology, layout);
-        list_devices(topology, &export, layout, for_placement);
+        list_devices(topology, &export, layout, use);
         if (for_placement)
             number_cores(topology, layout);
     }

@@ -7,7 +7,8 @@
 
 static void add_from_sysfs(Layout *layout, Device *device)
 {
-    device->cpus = either(pci_attribute(device->pci, "local_cpulist"), layout->cpus);
+    const char *near = pci_attribute(device->pci, "local_cpulist");
+    device->cpus = near && *near ? near : layout->cpus; /* a NUMA node may have no CPU */
     long long numa = parse_count(pci_attribute(device->pci, "numa_node"));
     EACH (domain, layout->domains) {
         if (domain->numa == numa || layout->domains.count == 1) {
@@ -18,9 +19,9 @@ static void add_from_sysfs(Layout *layout, Device *device)
     APPEND(layout->devices, device);
 }
 
-void topology_add_wide_domains(Layout *layout)
+void topology_add_devices(Layout *layout, bool all)
 {
-    Texts paths = file_glob(system_path("/sys/bus/pci/devices"), "?????*:??:??.?");
+    Texts paths = file_glob(system_path("/sys/bus/pci/devices"), all ? "*" : "?????*:??:??.?");
     EACH (path, paths) {
         Device *device = pci_classify(pci_identify(base_name(path)));
         if (!device || FIND(layout->devices, device->pci))

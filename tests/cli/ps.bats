@@ -109,6 +109,25 @@ teardown() {
     says "2 ranks on 1 CPU"
 }
 
+@test "where a GPU lies is read from sysfs, and one that is near no CPU accuses no rank" {
+    local devices=nodes/any/root/sys/bus/pci/devices
+    export HWLOC_SYNTHETIC="pack:2 [numa] core:1 pu:1"
+    node any 2
+    echo 0 | tee $devices/0000:10:00.0/{local_cpulist,numa_node} >/dev/null
+    echo 1 | tee $devices/0000:20:00.0/{local_cpulist,numa_node} >/dev/null
+    job 2 mpiexec.mpich -n 1 taskset -c 0 ./rank "0 9000 90" : -n 1 taskset -c 1 ./rank "1 9000 90"
+    ps_here
+    verdict 0
+    echo 0 | tee $devices/0000:20:00.0/{local_cpulist,numa_node} >/dev/null
+    echo 1 | tee $devices/0000:10:00.0/{local_cpulist,numa_node} >/dev/null
+    ps_here
+    verdict 0 affinity-remote:warn:job
+    same "$(finding affinity-remote .ranks)" "[0,1]"
+    echo | tee $devices/0000:{1,2}0:00.0/local_cpulist >/dev/null
+    ps_here
+    verdict 0
+}
+
 @test "a throttled GPU is said to hold the others back, and one at its usual power limit is not" {
     node any 3 reasons=4
     job 3 mpiexec.mpich -n 3 ./rank "L 9000 99"
