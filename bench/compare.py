@@ -16,6 +16,8 @@ from dataclasses import dataclass, field
 from typing import Callable
 
 NVBANDWIDTH_TESTS = ["host_to_device_memcpy_ce", "device_to_host_memcpy_ce", "device_local_copy"]
+# NCCL lets ranks share a GPU only if it takes them for different hosts.
+APART = ["sh", "-c", 'NCCL_HOSTID=$$ NCCL_TESTS_DEVICE=0 exec "$@"', "-"]
 
 
 @dataclass
@@ -87,10 +89,8 @@ def make_cases(given: argparse.Namespace) -> dict[str, Case]:
     if given.babelstream:
         cases["BabelStream"] = Case([given.babelstream, "-s", str(2**28), "-n", "20"], every=99)
     if given.all_reduce_perf:
-        # NCCL lets ranks share a GPU only if it takes them for different hosts.
-        apart = ["sh", "-c", 'NCCL_HOSTID=$PMI_RANK NCCL_TESTS_DEVICE=0 exec "$@"', "-"]
-        cases["gpumuster --fabric"] = Case(launched(2, *apart, *ours, "--fabric"))
-        cases["all_reduce_perf"] = Case(launched(2, *apart, given.all_reduce_perf))
+        cases["gpumuster --fabric"] = Case(launched(2, *APART, *ours, "--fabric"))
+        cases["all_reduce_perf"] = Case(launched(2, *APART, given.all_reduce_perf))
     if given.fabric_floor:
         cases["fabric floor"] = Case([given.fabric_floor])
     if given.deep:
